@@ -1,0 +1,1 @@
+"""What every layer shares: events, the turn folded from them, options and errors."""

@@ -1,0 +1,117 @@
+"""What happens in a turn, in one vocabulary for every agent.
+
+Transports translate their wire into these. Cards, metrics and replies only read them.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from acp_magic.core.errors import AcpError
+
+Status = Literal["ok", "truncated", "refused", "cancelled", "timeout", "failed"]
+
+
+class Diff(NamedTuple):
+    path: str
+    #: Unified diff hunks, without file headers.
+    patch: str
+
+
+class PlanStep(NamedTuple):
+    text: str
+    #: pending, in_progress or completed
+    status: str
+
+
+@dataclass(slots=True)
+class Event:
+    #: Seconds since the turn began.
+    at: float = field(default=0.0, kw_only=True, compare=False, repr=False)
+
+
+@dataclass(slots=True)
+class Ready(Event):
+    """The agent has started and can take a prompt."""
+
+
+@dataclass(slots=True)
+class Text(Event):
+    text: str
+
+
+@dataclass(slots=True)
+class Thought(Event):
+    text: str
+
+
+@dataclass(slots=True)
+class Notice(Event):
+    """A remark from the agent's program or from us, which is no part of the answer."""
+
+    text: str
+    shown: bool = True
+
+
+@dataclass(slots=True)
+class Plan(Event):
+    """The whole plan, replacing any earlier one."""
+
+    steps: list[PlanStep]
+
+
+@dataclass(slots=True)
+class ToolUpdate(Event):
+    """News of a tool call: `changes` maps fields of `ToolCall` to their new values."""
+
+    id: str
+    changes: dict[str, Any]
+
+
+@dataclass(slots=True)
+class PermissionRequest(Event):
+    """The agent waits for consent to a tool call that it has already announced."""
+
+    id: int
+    tool_id: str
+
+
+@dataclass(slots=True)
+class PermissionWithdrawn(Event):
+    id: int
+
+
+@dataclass(slots=True)
+class Decision(Event):
+    tool_id: str
+    allowed: bool
+    #: "user", "nobody", "cancel", or the flag or rule that decided.
+    by: str
+
+
+@dataclass(slots=True)
+class Usage(Event):
+    """An amount to add to the turn's figures. None is "not reported", which is not zero."""
+
+    #: All input, cached or not.
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+@dataclass(slots=True)
+class ModelUsed(Event):
+    name: str
+
+
+@dataclass(slots=True)
+class Ended(Event):
+    status: Status
+    error: AcpError | None = None
+
+
+@dataclass(slots=True)
+class Exited(Event):
+    """The agent's process is gone; `error` says how."""
+
+    error: AcpError

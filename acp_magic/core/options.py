@@ -1,0 +1,160 @@
+"""Every option, defined once: as a flag, a Python keyword and a `%config` default."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, Self
+
+from acp_magic.core.errors import BadInput
+from acp_magic.core.text import suggestion
+
+
+def _switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("must be True or False")
+    return value
+
+
+def _word(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise ValueError("must be some text")
+    return value
+
+
+def _model(value: object) -> str:
+    if _word(value).startswith("-"):
+        raise ValueError("must not begin with a dash")
+    return str(value)
+
+
+def _variable(value: object) -> str:
+    if not _word(value).isidentifier():
+        raise ValueError("must be a Python variable name")
+    return str(value)
+
+
+def _seconds(value: Any) -> float:
+    try:
+        if float(value) > 0:
+            return float(value)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError("must be a number of seconds above 0")
+
+
+def _folder(value: Any) -> str:
+    path = os.path.realpath(os.path.expanduser(value))
+    if not os.path.isdir(path):
+        raise ValueError(f"must be a folder that exists, and {path} is not one")
+    return str(path)
+
+
+def words(value: object) -> tuple[str, ...]:
+    if isinstance(value, list | tuple):
+        items = tuple(os.fspath(v) if isinstance(v, os.PathLike) else v for v in value)
+        if all(isinstance(item, str) and "\0" not in item for item in items):
+            return items
+    raise ValueError("must be a list of strings")
+
+
+def environment(value: object) -> dict[str, str]:
+    pairs = value.items() if isinstance(value, Mapping) else [w.split("=", 1) for w in words(value)]
+    if not all(len(pair) == 2 and pair[0] and "=" not in str(pair[0]) for pair in pairs):
+        raise ValueError("must have the form NAME=VALUE")
+    return dict(words(tuple(pair)) for pair in pairs)  # type: ignore[misc]
+
+
+class Spec(NamedTuple):
+    flags: tuple[str, ...]
+    #: What the flag's value is called in help; None for a switch.
+    metavar: str | None
+    help: str
+    convert: Callable[[Any], Any]
+    #: The flag may be repeated.
+    many: bool = False
+    #: `%config` can give it a standing value.
+    standing: bool = False
+    #: It is about the cell, so Python calls have no use for it.
+    magic_only: bool = False
+
+
+def _option(
+    usage: str, help: str, convert: Callable[[Any], Any] = _switch, default: Any = None, **how: bool
+) -> Any:
+    flags, _, metavar = usage.partition(" ")
+    spec = Spec(tuple(flags.split("|")), metavar or None, help, convert, **how)
+    return field(default=default if metavar else False, metadata={"spec": spec})
+
+
+@dataclass(frozen=True)
+class Options:
+    session: str | None = _option("--session NAME", "Use a named conversation.", _word)
+    new: bool = _option("--new", "End the conversation so far and start afresh.")
+    keep: bool = _option(
+        "--keep", "Make a rerun of this cell a further turn, not a replacement.", magic_only=True
+    )
+    model: str | None = _option("--model NAME", "The model, by the agent's name for it.", _model)
+    cwd: str | None = _option("--cwd FOLDER", "The folder that the agent works in.", _folder)
+    env: Mapping[str, str] | None = _option(
+        "--env NAME=VALUE", "Set a variable on top of the inherited ones.", environment, many=True
+    )
+    args: tuple[str, ...] | None = _option(
+        "--arg TOKEN", "Append one argument to the agent's launch command.", words, many=True
+    )
+    allow_all: bool = _option(
+        "--allow-all|--yolo", "Answer yes to every permission request.", standing=True
+    )
+    stall_timeout: float = _option(
+        "--stall-timeout SECONDS",
+        "The longest silence, and the longest start-up.",
+        _seconds,
+        120.0,
+        standing=True,
+    )
+    timeout: float = _option(
+        "--timeout SECONDS",
+        "The longest turn, not counting time spent waiting for you.",
+        _seconds,
+        3600.0,
+        standing=True,
+    )
+    out: str | None = _option(
+        "--out NAME", "Keep the reply in a variable.", _variable, magic_only=True
+    )
+    quiet: bool = _option(
+        "--quiet", "Show nothing but permission requests and errors.", magic_only=True
+    )
+    no_raise_error: bool = _option(
+        "--no-raise-error", "Return a failed reply instead of raising.", standing=True
+    )
+
+    @classmethod
+    def from_flags(cls, given: Mapping[str, Any]) -> Self:
+        return cls(
+            **{**standing, **{k: checked(k, v, SPECS[k].flags[0]) for k, v in given.items()}}
+        )
+
+    @classmethod
+    def from_keywords(cls, given: Mapping[str, Any]) -> Self:
+        known = [name for name, spec in SPECS.items() if not spec.magic_only]
+        for name in given:
+            if name not in known:
+                raise BadInput(f"There is no option {name}=.{suggestion(name, known)}")
+        values = {k: checked(k, v, f"{k}=") for k, v in given.items() if v is not None}
+        return cls(**{**standing, **values})
+
+
+SPECS: dict[str, Spec] = {f.name: f.metadata["spec"] for f in fields(Options)}
+
+#: Defaults set by `%config`. They hold for Python calls too, so that no call escapes them.
+standing: dict[str, Any] = {}
+
+
+def checked(name: str, value: object, label: str) -> Any:
+    """The option's value in its proper type; `label` is what the user called it."""
+    try:
+        return SPECS[name].convert(value)
+    except (TypeError, ValueError) as problem:
+        # The value of a variable may be a secret.
+        shown = "" if name == "env" else f" (got {value!r})"
+        raise BadInput(f"{label} {problem}{shown}.") from None

@@ -1,0 +1,47 @@
+"""Making text from an agent safe to show, and short enough to read."""
+
+import re
+from collections.abc import Iterable
+
+_ESCAPES = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
+    r"|\x1b[\]P^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links and device strings
+    r"|\x1b[ -/]*[0-~]"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
+_HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]")
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs that were split over chunks, and replace lone halves."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def printable(text: str) -> str:
+    """Drop terminal escapes and control characters."""
+    return _ESCAPES.sub("", well_formed(text))
+
+
+def revealed(text: str) -> str:
+    """Spell out what cannot be seen: dropping it could disguise a command that awaits consent."""
+    return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], well_formed(text))
+
+
+def one_line(text: str, width: int = 100) -> str:
+    line = " ".join(printable(text[: width * 8]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def last_lines(text: str, count: int = 8) -> str:
+    lines = [line for line in printable(text[-4000:]).splitlines() if line.strip()]
+    return "\n".join("  " + line[:300] for line in lines[-count:])
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence naming the nearest known word, if one is near."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(word, list(known), n=1)
+    return f" Did you mean {nearest[0]}?" if nearest else ""

@@ -1,0 +1,148 @@
+"""A turn as it stands: the fold of its events, which every view reads."""
+
+from dataclasses import dataclass, field
+
+from acp_magic.core import events as ev
+from acp_magic.core.errors import AcpError
+from acp_magic.core.text import well_formed
+
+WRITING_KINDS = frozenset({"edit", "delete", "move"})
+_UNFINISHED = ("pending", "in_progress")
+_FIGURES = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd")
+
+
+@dataclass(eq=False)
+class Passage:
+    """A run of answer text, or of thought, with nothing in between."""
+
+    thought: bool
+    chunks: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return well_formed("".join(self.chunks))
+
+    @property
+    def revision(self) -> int:
+        return len(self.chunks)
+
+
+@dataclass
+class ToolCall:
+    """One use of a tool, merged from all that the agent said about it."""
+
+    id: str
+    title: str = ""
+    #: read, edit, delete, move, search, execute, fetch, think or other
+    kind: str = "other"
+    #: pending, in_progress, completed, failed, denied or cancelled
+    status: str = "pending"
+    #: The agent's own name for the tool.
+    name: str | None = None
+    command: str | None = None
+    url: str | None = None
+    paths: list[str] = field(default_factory=list)
+    diffs: list[ev.Diff] = field(default_factory=list, repr=False)
+    input: object = field(default=None, repr=False)
+    output: str = field(default="", repr=False)
+    #: allowed, denied or unasked
+    decision: str = "unasked"
+    decided_by: str | None = None
+    revision: int = field(default=0, repr=False, compare=False)
+
+    @property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys([*self.paths, *(diff.path for diff in self.diffs)]))
+
+
+Block = Passage | ToolCall | ev.Notice
+
+
+class Turn:
+    def __init__(self, agent: str, agent_name: str, prompt: str, cwd: str) -> None:
+        self.agent, self.agent_name, self.prompt, self.cwd = agent, agent_name, prompt, cwd
+        self.model: str | None = None
+        self.events: list[ev.Event] = []
+        self.blocks: list[Block] = []
+        self.tools: dict[str, ToolCall] = {}
+        self.running_tools: set[str] = set()
+        self.plan: list[ev.PlanStep] = []
+        self.usage = ev.Usage()
+        self.status: ev.Status | None = None
+        self.error: AcpError | None = None
+        self.startup_s: float | None = None
+        self.first_token_s: float | None = None
+        self.duration_s = 0.0
+        self.waiting_s = 0.0
+
+    @property
+    def text(self) -> str:
+        """The answer. Speech on either side of a tool call makes two paragraphs."""
+        parts: list[str] = []
+        after_tool = False
+        for block in self.blocks:
+            if isinstance(block, ToolCall):
+                after_tool = True
+            elif isinstance(block, Passage) and not block.thought:
+                text = block.text
+                if parts and after_tool:
+                    parts[-1], text = parts[-1].rstrip("\n"), "\n\n" + text.lstrip("\n")
+                parts.append(text)
+                after_tool = False
+        return "".join(parts)
+
+    @property
+    def files_changed(self) -> list[str]:
+        edits = (c for c in self.tools.values() if c.kind in WRITING_KINDS)
+        return sorted({path for c in edits if c.status == "completed" for path in c.files})
+
+    def add(self, event: ev.Event) -> None:
+        self.events.append(event)
+        match event:
+            case ev.Text() | ev.Thought():
+                self._speak(event)
+            case ev.ToolUpdate():
+                self._update_tool(event.id, event.changes)
+            case ev.Decision(tool_id, True, by):
+                self._update_tool(tool_id, {"decision": "allowed", "decided_by": by})
+            case ev.Decision(tool_id, False, by):
+                self._update_tool(tool_id, {"decision": "denied", "decided_by": by})
+            case ev.Notice(shown=True):
+                self.blocks.append(event)
+            case ev.Plan():
+                self.plan = event.steps
+            case ev.Usage():
+                for name in _FIGURES:
+                    if (amount := getattr(event, name)) is not None:
+                        setattr(self.usage, name, (getattr(self.usage, name) or 0) + amount)
+            case ev.ModelUsed():
+                self.model = event.name
+            case ev.Ready():
+                self.startup_s = event.at
+            case ev.Ended():
+                self.status, self.error, self.duration_s = event.status, event.error, event.at
+                for tool_id in list(self.running_tools):
+                    self._update_tool(tool_id, {"status": "cancelled"})
+
+    def _speak(self, event: ev.Text | ev.Thought) -> None:
+        if self.first_token_s is None:
+            self.first_token_s = event.at
+        thought = isinstance(event, ev.Thought)
+        last = self.blocks[-1] if self.blocks else None
+        if not isinstance(last, Passage) or last.thought != thought:
+            self.blocks.append(last := Passage(thought))
+        last.chunks.append(event.text)
+
+    def _update_tool(self, tool_id: str, changes: dict[str, object]) -> None:
+        call = self.tools.get(tool_id)
+        if call is None:
+            call = self.tools[tool_id] = ToolCall(tool_id)
+            self.blocks.append(call)
+        vars(call).update(changes, revision=call.revision + 1)
+        # Agents report a denied call as failed, or leave it open. One that ran anyway must show.
+        if call.decision == "denied" and call.status != "completed":
+            call.status = "cancelled" if call.decided_by == "cancel" else "denied"
+        if call.status in _UNFINISHED:
+            self.running_tools.add(tool_id)
+        else:
+            self.running_tools.discard(tool_id)

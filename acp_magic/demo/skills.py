@@ -1,0 +1,158 @@
+"""What the demo agent can do. A pattern picks the job; the job is then really done."""
+
+import itertools
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acp_magic.demo import summaries
+from acp_magic.demo.summaries import code, counted, table
+
+if TYPE_CHECKING:
+    from acp_magic.demo.server import Chat
+
+HELP = """\
+I am the **demo agent**: a few fixed rules, not a language model. I can:
+
+- `list the files`
+- `search for WORD`
+- `summarise FILE`
+- `write FILE: TEXT`, if you allow it
+- `what did I ask before?`
+
+For anything else, use a real agent. `%acp_agents` shows how to get one."""
+
+_MOST_FILES = 2000
+_MOST_BYTES = 5_000_000
+_SKIPPED = ("__pycache__", "node_modules")
+_FILE = r"""[`'"]?(?P<name>[^\s`'":]*[^\s`'":.?,!])[`'"]?"""
+
+
+class CannotDo(Exception):
+    """Its message is the answer."""
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    def walk() -> Iterator[Path]:
+        for root, folders, names in os.walk(folder):
+            folders[:] = sorted(f for f in folders if f[0] != "." and f not in _SKIPPED)
+            yield from (Path(root, name) for name in sorted(names) if name[0] != ".")
+
+    return (p for p in itertools.islice(walk(), _MOST_FILES) if p.is_file() and not p.is_symlink())
+
+
+def _inside(chat: "Chat", name: str) -> Path:
+    path = (chat.folder / name).resolve()
+    if not path.is_relative_to(chat.folder):
+        raise CannotDo(f"{code(name)} is outside my folder, so I leave it alone.")
+    return path
+
+
+def _read(path: Path) -> str:
+    if not path.is_file():
+        raise CannotDo(f"There is no file {code(path.name)} here. Try `list the files`.")
+    if path.stat().st_size > _MOST_BYTES:
+        raise CannotDo(f"{code(path.name)} is over {_MOST_BYTES // 10**6} MB, too much for me.")
+    text = path.read_text("utf-8-sig", "replace")
+    if "\0" in text:
+        raise CannotDo(f"{code(path.name)} is not UTF-8 text.")
+    return text
+
+
+def _use(chat: "Chat", kind: str, title: str, path: Path) -> None:
+    chat.end_tool(chat.begin_tool(kind, title, path, []), worked=True)
+
+
+def list_files(chat: "Chat") -> None:
+    names = [code(str(path.relative_to(chat.folder))) for path in _files(chat.folder)]
+    _use(chat, "search", "List files", chat.folder)
+    shown = names[: 40 if chat.thorough else 8]
+    amount = (
+        f"at least {_MOST_FILES:,} files" if len(names) == _MOST_FILES else counted(names, "file")
+    )
+    if len(shown) < len(names):
+        shown.append(f"and {len(names) - len(shown):,} more")
+    listing = "\n\n- " + "\n- ".join(shown) if chat.thorough else " " + ", ".join(shown)
+    chat.say(f"This folder has {amount}" + (f":{listing}" if names else "."))
+
+
+def search(chat: "Chat", word: str) -> None:
+    hits = []
+    for path in _files(chat.folder):
+        try:
+            lines = [] if path.suffix == ".ipynb" else _read(path).splitlines()
+        except (CannotDo, OSError):
+            continue
+        name = code(str(path.relative_to(chat.folder)))
+        matching = (hit for hit in enumerate(lines, 1) if word.lower() in hit[1].lower())
+        hits += [(name, str(number), code(line.strip()[:100])) for number, line in matching]
+    _use(chat, "search", f"Search for {word}", chat.folder)
+    files = {hit[0] for hit in hits}
+    chat.say(f"{code(word)} is on {counted(hits, 'line')} in {counted(files, 'file')}.")
+    if hits and chat.thorough:
+        chat.say("\n\n" + table(("file", "line", "text"), hits[:20]))
+
+
+def summarise(chat: "Chat", name: str) -> None:
+    path = _inside(chat, name)
+    text = _read(path)
+    steps = [f"Read {name}", "Describe what it holds"]
+    chat.plan(steps, done=0)
+    _use(chat, "read", f"Read {name}", path)
+    chat.plan(steps, done=1)
+    headline, detail = summaries.describe(name, text)
+    chat.say(f"{headline}\n\n{detail}" if chat.thorough else headline)
+    chat.plan(steps, done=2)
+
+
+def write(chat: "Chat", name: str, text: str) -> None:
+    path = _inside(chat, name)
+    old = _read(path) if path.exists() else None
+    new = text.rstrip("\n") + "\n"
+    diff = {"type": "diff", "path": str(path), "oldText": old, "newText": new}
+    tool_id = chat.begin_tool("edit", f"Write {name}", path, [diff])
+    if not chat.may(tool_id):
+        chat.end_tool(tool_id, worked=False)
+        raise CannotDo(f"That was not allowed, so I did not write {code(name)}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(new, "utf-8")
+    chat.end_tool(tool_id, worked=True)
+    chat.say(f"I wrote {counted(new.splitlines(), 'line')} to {code(name)}.")
+
+
+def recall(chat: "Chat") -> None:
+    asked = [code(" ".join(prompt.split())[:200]) for prompt in chat.earlier]
+    if not asked:
+        chat.say("Nothing yet: this is our first turn.")
+    elif chat.thorough:
+        chat.say("You asked:\n\n" + "\n".join(f"{n}. {text}" for n, text in enumerate(asked, 1)))
+    else:
+        chat.say(f"You last asked: {asked[-1]}")
+
+
+_RULES: tuple[tuple[Callable[..., None], str], ...] = (
+    (
+        write,
+        rf"^\s*(?:write|create)\s+(?:(?:a|the|to|file)\s+)*{_FILE}"
+        r"\s*(?::|with\b|\n)[ ]?\n?(?P<text>.+)",
+    ),
+    (summarise, rf"\b(?:summari[sz]e|describe)\s+(?:(?:the|file)\s+)*{_FILE}"),
+    (search, r"""\b(?:search|grep|look)\b[^\n]*?\bfor\s+[`'"]?(?P<word>[^`'"\n?]*[^`'"\s?.])"""),
+    (recall, r"\bwhat (?:did|have) I\b|\brecall\b"),
+    (list_files, r"\b(?:list|show|what|which)\b[^\n]*\bfiles\b|^\s*ls\s*$"),
+)
+
+
+def respond(chat: "Chat", prompt: str) -> None:
+    for skill, pattern in _RULES:
+        if match := re.search(pattern, prompt, re.IGNORECASE | re.DOTALL):
+            rule = skill.__name__.replace("_", " ")
+            chat.think(f'I follow rules, with no language model. This matches "{rule}".')
+            try:
+                skill(chat, **match.groupdict())
+            except CannotDo as reason:
+                chat.say(str(reason))
+            return
+    chat.say(HELP)

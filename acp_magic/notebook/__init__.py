@@ -1,0 +1,1 @@
+"""The magics and the live card: all that touches IPython and ipywidgets."""

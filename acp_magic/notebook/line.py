@@ -1,0 +1,82 @@
+"""Reading a magic's line: the target, the flags, and then the prompt exactly as typed.
+
+Neither argparse nor shlex will do: a prompt holds stray quotes and words that look like flags.
+"""
+
+import re
+from typing import Any, NamedTuple
+
+from acp_magic.core.errors import BadInput
+from acp_magic.core.options import SPECS
+from acp_magic.core.text import suggestion
+
+_NAME_OF_FLAG = {flag: name for name, spec in SPECS.items() for flag in spec.flags}
+_FLAG = re.compile(r"(--?[A-Za-z][\w-]*)(=|(?=\s)|$)")
+_TARGETS = re.compile(r"[^\s,|]+(?:\s*[,|]\s*[^\s,|]*)*")
+
+
+class Line(NamedTuple):
+    targets: str | None
+    options: dict[str, Any]
+    rest: str
+
+
+def _word(text: str, flag: str) -> tuple[str, str]:
+    """The first word, and what follows. Quotes and parentheses hold a word together."""
+    kept: list[str] = []
+    quote, depth, index = "", 0, 0
+    while index < len(text) and (quote or depth or not text[index].isspace()):
+        character = text[index]
+        index += 1
+        if character == quote or (character in "'\"" and not quote):
+            quote = "" if quote else character
+            if not depth:
+                continue
+        elif not quote and character in "()":
+            depth = max(depth + (1 if character == "(" else -1), 0)
+        elif not quote and not depth and text.startswith("\\ ", index - 1):
+            character, index = " ", index + 1
+        kept.append(character)
+    if quote or depth:
+        raise BadInput(f"The value of {flag} has an unclosed {quote or '('}.")
+    return "".join(kept), text[index:]
+
+
+def _take_flag(match: re.Match[str], text: str, options: dict[str, Any]) -> str:
+    flag, joined, rest = match[1], bool(match[2]), text[match.end() :]
+    if flag not in _NAME_OF_FLAG:
+        raise BadInput(
+            f"There is no flag {flag}.{suggestion(flag, _NAME_OF_FLAG)}\n"
+            "%%acp? lists the flags. Put -- before a prompt that begins with a dash."
+        )
+    name = _NAME_OF_FLAG[flag]
+    spec = SPECS[name]
+    if spec.metavar is None:
+        if joined:
+            raise BadInput(f"{flag} takes no value.")
+        options[name] = True
+        return rest
+    rest = rest if joined else rest.lstrip()
+    if not rest or (rest.startswith("--") and not joined and name != "args"):
+        raise BadInput(f"{flag} needs a value: {flag} {spec.metavar}")
+    value, rest = _word(rest, flag)
+    if spec.many:
+        options.setdefault(name, []).append(value)
+    elif options.setdefault(name, value) != value:
+        raise BadInput(f"{flag} is given twice, with different values.")
+    return rest
+
+
+def parse_line(text: str) -> Line:
+    targets: str | None = None
+    options: dict[str, Any] = {}
+    while text := text.lstrip():
+        if re.match(r"--(\s|$)", text):
+            return Line(targets, options, text[3:])
+        if flag := _FLAG.match(text):
+            text = _take_flag(flag, text, options)
+        elif targets is None and (named := _TARGETS.match(text)):
+            targets, text = named[0], text[named.end() :]
+        else:
+            break
+    return Line(targets, options, text)

@@ -1,0 +1,164 @@
+"""The cards of running turns, as core ipywidgets."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import ipywidgets as widgets
+
+from acp_magic.notebook.tap import Tap
+from acp_magic.render import html, styles
+from acp_magic.render.pages import Pages
+from acp_magic.sessions.exchange import Exchange, Phase
+from acp_magic.sessions.permissions import Choice, Question
+
+REPAINT_S = 0.08
+#: How long the front end has to say that it drew the card, before questions go to input().
+HANDSHAKE_S = 3.0
+
+_CSS = f"""<style>
+.acp-style {{ display:none !important }}
+.acp-live {{ {styles.FRAME}; margin-right:20px; overflow:visible }}
+.acp-live .widget-html, .acp-live .widget-htmlmath {{ margin:0; min-width:0 }}
+.acp-live .widget-html-content, .acp-live .widget-htmlmath-content {{ min-width:0 }}
+.acp-live .acp-top > :first-child {{ flex:1 }}
+.acp-live .jupyter-button {{ width:auto; height:28px; line-height:26px; padding:0 14px;
+  margin:8px 8px 0 0; border:1px solid {styles.LINE}; border-radius:6px; box-shadow:none }}
+.acp-live .acp-top .jupyter-button {{ height:22px; line-height:20px; padding:0 10px;
+  margin:0 0 0 12px; background:transparent }}
+.acp-live .acp-question {{ border:1px solid {styles.AMBER}; border-radius:8px; padding:10px 14px;
+  margin:2px 0 6px; background:rgba(201,138,11,.06) }}
+.acp-live .acp-question .widget-hbox {{ flex-wrap:wrap }}
+.acp-live .acp-working {{ animation:acp-pulse 1s ease-in-out infinite }}
+@keyframes acp-pulse {{ 50% {{ opacity:.3 }} }}
+</style>"""
+
+
+def _themed(content: str) -> str:
+    """Make widget HTML look as the static output will."""
+    return content and (
+        f'<div class="jp-RenderedHTMLCommon {styles.NO_MATH}" '
+        f'style="{styles.PROSE};padding:0">{content}</div>'
+    )
+
+
+class _Workshop:
+    """Makes widgets that share their layout and style models, and closes them all afterwards."""
+
+    def __init__(self, tap: Tap) -> None:
+        self._tap = tap
+        self._made: list[Any] = []
+        self._shared: dict[type, Any] = {}
+
+    def make(self, kind: Any, *arguments: Any, **traits: Any) -> Any:
+        for name, trait in kind.class_traits().items():
+            if name in ("layout", "style"):
+                if trait.klass not in self._shared:
+                    self._shared[trait.klass] = trait.klass()
+                traits[name] = self._shared[trait.klass]
+        self._made.append(kind(*arguments, **traits))
+        return self._made[-1]
+
+    def button(self, label: str, on_click: Callable[[], None], style: str = "") -> Any:
+        button = self.make(widgets.Button, description=label, button_style=style)
+
+        def hear(data: dict[str, Any]) -> None:
+            if data.get("content", {}).get("event") == "click":
+                on_click()
+
+        self._tap.listen(button, hear)
+        return button
+
+    def close(self) -> None:
+        for widget in (*reversed(self._made), *self._shared.values()):
+            widget.close()
+
+
+class _Card:
+    def __init__(self, exchange: Exchange, shop: _Workshop, *, quiet: bool) -> None:
+        self._exchange, self._shop = exchange, shop
+        self._pages = None if quiet else Pages(exchange.turn)
+        self._page_widgets: list[Any] = []
+        self._question: Question | None = None
+        self._panel: list[Any] = []
+        self._header, self._plan = shop.make(widgets.HTML), shop.make(widgets.HTML)
+        stop = shop.button("Stop", exchange.cancel)
+        self._top = shop.make(widgets.HBox, [self._header, stop], _dom_classes=["acp-top"])
+        self.box = shop.make(widgets.VBox, _dom_classes=["acp-live"])
+
+    @property
+    def question_changed(self) -> bool:
+        return self._question is not next(iter(self._exchange.questions), None)
+
+    def paint(self, *, with_buttons: bool) -> None:
+        exchange, turn = self._exchange, self._exchange.turn
+        state, doing = "working", exchange.phase.value
+        if exchange.questions:
+            state, doing = "waiting", "Waiting for you"
+        elif exchange.phase is not Phase.QUEUED:
+            doing += f" · {int(exchange.elapsed_s)} s"
+        self._header.value = _themed(html.header(turn, state, doing))
+        if self._pages:
+            self._plan.value = _themed(html.plan(turn.plan))
+            for index, page in enumerate(map(_themed, self._pages.render())):
+                if index < len(self._page_widgets):
+                    self._page_widgets[index].value = page
+                else:
+                    self._page_widgets.append(self._shop.make(widgets.HTMLMath, page))
+        if self.question_changed:
+            self._question = next(iter(exchange.questions), None)
+            self._panel = [self._make_panel(self._question)] if self._question else []
+        panel = self._panel if with_buttons else []
+        self.box.children = (self._top, self._plan, *self._page_widgets, *panel)
+
+    def _make_panel(self, question: Question) -> Any:
+        """New buttons for each question, so that a second click cannot answer the next one."""
+        shop, exchange = self._shop, self._exchange
+        buttons = [
+            shop.button(
+                choice.value,
+                partial(exchange.answer, question, choice),
+                "primary" if choice is Choice.ONCE else "",
+            )
+            for choice in question.choices
+        ]
+        text = _themed(html.question(question.call, question.grants, exchange.turn))
+        parts = [shop.make(widgets.HTML, text), shop.make(widgets.HBox, buttons)]
+        return shop.make(widgets.VBox, parts, _dom_classes=["acp-question"])
+
+
+class LiveCards:
+    def __init__(self, kernel: Any, exchanges: Sequence[Exchange], *, quiet: bool) -> None:
+        #: The front end has drawn the widgets, and we heard it say so: clicks will arrive too.
+        self.seen = False
+        self._tap = Tap(kernel)
+        self._shop = _Workshop(self._tap)
+        self._cards = [_Card(exchange, self._shop, quiet=quiet) for exchange in exchanges]
+        # On a child: an error placeholder for the whole view would answer for the root.
+        probe = self._shop.make(widgets.HTML, _CSS, _view_count=0, _dom_classes=["acp-style"])
+        self._tap.listen(probe, lambda _: setattr(self, "seen", True))
+        root = self._shop.make(widgets.VBox, [probe, *(card.box for card in self._cards)])
+        view = {"version_major": 2, "version_minor": 0, "model_id": root.model_id}
+        self.bundle = {"application/vnd.jupyter.widget-view+json": view}
+        self._next_paint = 0.0
+        self._give_up = time.monotonic() + HANDSHAKE_S
+
+    @property
+    def buttons_are_dead(self) -> bool:
+        return not self.seen and time.monotonic() > self._give_up
+
+    def refresh(self) -> float:
+        """Repaint if it is time to, and return when it next will be."""
+        began = time.monotonic()
+        if began >= self._next_paint or any(card.question_changed for card in self._cards):
+            self._tap.poll()
+            for card in self._cards:
+                card.paint(with_buttons=not self.buttons_are_dead)
+            ended = time.monotonic()
+            self._next_paint = ended + max(REPAINT_S, 2 * (ended - began))
+        return self._next_paint
+
+    def close(self) -> None:
+        self._tap.close()
+        self._shop.close()

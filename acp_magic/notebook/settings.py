@@ -1,0 +1,61 @@
+"""What `%config AcpMagics` and ipython_config.py can set."""
+
+from typing import Any
+
+from IPython.core.magic import Magics
+from traitlets import Any as AnyValue
+from traitlets import Bunch, List, Unicode, observe, validate
+
+from acp_magic.core import options
+
+_STANDING = [name for name, spec in options.SPECS.items() if spec.standing]
+
+
+class _Settings(Magics):
+    agents: "List[Any]" = List(
+        help="Custom agents: each an acp_magic.Agent, or a dict of its fields."
+    ).tag(config=True)
+    default_agent = Unicode(
+        help="The target of a cell that names none. If empty, the first installed of "
+        "claude, codex, copilot, gemini and qwen."
+    ).tag(config=True)
+
+    @validate("agents")
+    def _check_agents(self, proposal: Bunch) -> Any:
+        from acp_magic.agents.registry import as_agent
+
+        return [as_agent(agent) for agent in proposal.value]
+
+    @observe("agents")
+    def _register_agents(self, change: Bunch) -> None:
+        from acp_magic.agents.registry import replace_agents
+
+        replace_agents(change.old if isinstance(change.old, list) else [], change.new)
+
+    @observe("default_agent")
+    def _set_default_agent(self, change: Bunch) -> None:
+        from acp_magic.sessions.manager import manager
+
+        manager.default_agent = change.new or None
+
+    @validate(*_STANDING)
+    def _check_standing(self, proposal: Bunch) -> Any:
+        name = proposal.trait.name
+        return options.checked(name, proposal.value, f"AcpMagics.{name}")
+
+    @observe(*_STANDING)
+    def _set_standing(self, change: Bunch) -> None:
+        options.standing[change.name] = change.new
+
+
+class _Standing(AnyValue):
+    def default(self, obj: Any = None) -> Any:
+        """The value in force, which outlasts a reload of the extension."""
+        return getattr(options.Options.from_flags({}), self.name or "")
+
+
+Settings: Any = type(
+    "Settings",
+    (_Settings,),
+    {name: _Standing(help=options.SPECS[name].help).tag(config=True) for name in _STANDING},
+)

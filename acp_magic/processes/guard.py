@@ -1,0 +1,132 @@
+"""Runs one command and sees that neither it nor its descendants outlive their owner.
+
+A killed kernel runs no clean-up, so this script does it from outside. It holds one end of a
+socket, the lifeline; when the other end closes, for whatever reason, it ends the whole tree.
+It writes two lines on the lifeline: the command's pid, then its exit code.
+
+    python -I -S guard.py LIFELINE_FD PSUTIL_FOLDER COMMAND...
+
+It starts before every agent, so it imports as little as it can.
+"""
+
+import os
+import select
+import sys
+import time
+
+GRACE_S = 4.0
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """Make daemons that detach from the command our children, so that they can be found."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def start(command: list[str]) -> int:
+    if pid := os.fork():
+        return pid
+    try:
+        import signal
+
+        os.setsid()
+        # Python and ipykernel ignore these, and an ignored signal stays so across exec.
+        for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        os.execv(command[0], command)
+    except OSError as error:
+        os.write(2, f"Cannot run {command[0]}: {error.strerror}\n".encode())
+    finally:
+        os._exit(127)
+
+
+class Guard:
+    def __init__(self, lifeline: int, pid: int) -> None:
+        self.lifeline, self.pid = lifeline, pid
+        self.running = True
+        self.told_to_stop = False
+        self.signals, writer = os.pipe()
+        os.set_blocking(writer, False)
+
+        import signal
+
+        signal.set_wakeup_fd(writer)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+            signal.signal(number, lambda *_: setattr(self, "told_to_stop", True))
+
+    def report(self, number: int) -> None:
+        try:
+            os.write(self.lifeline, b"%d\n" % number)
+        except OSError:
+            self.told_to_stop = True
+
+    def reap(self) -> bool:
+        """Collect the children that have ended, and say whether any is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.pid:
+                    self.running = False
+                    self.report(os.waitstatus_to_exitcode(ended[1]))
+        except ChildProcessError:
+            return False
+        return True
+
+    def sleep(self, seconds: float | None, *also: int) -> list[int]:
+        ready = select.select([self.signals, *also], [], [], seconds)[0]
+        if self.signals in ready:
+            os.read(self.signals, 512)
+        return ready
+
+    def watch(self) -> None:
+        while self.reap() and self.running and not self.told_to_stop:
+            if self.lifeline in self.sleep(None, self.lifeline):
+                return
+
+    def end_all(self) -> None:
+        import contextlib
+        import signal
+
+        import psutil
+
+        deadline = time.monotonic() + GRACE_S
+        warned: set[psutil.Process] = set()
+        while True:
+            self.reap()
+            # Without a subreaper an orphan leaves our tree, so those seen before are kept.
+            left = {p for p in warned if p.is_running()}
+            left.update(psutil.Process().children(recursive=True))
+            overdue = time.monotonic() - deadline
+            if not left or overdue > GRACE_S:
+                break
+            for process in left if overdue > 0 else left - warned:
+                with contextlib.suppress(psutil.Error):
+                    process.send_signal(signal.SIGKILL if overdue > 0 else signal.SIGTERM)
+            warned = left
+            self.sleep(0.05)
+        if sys.platform != "linux":
+            with contextlib.suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
+
+
+def main() -> None:
+    given, psutil_folder, *command = sys.argv[1:]
+    sys.path.append(psutil_folder)
+    # A copy is not inherited by the command, and has a number low enough for select().
+    lifeline = os.dup(int(given))
+    os.close(int(given))
+    adopt_orphans()
+    guard = Guard(lifeline, start(command))
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1, 2):
+        os.dup2(nowhere, stream)
+    guard.report(guard.pid)
+    guard.watch()
+    guard.end_all()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,214 @@
+"""One child process, read and written through pexpect by a thread of its own.
+
+Both output streams are always drained and writes never block, so neither side can deadlock the
+other. The child runs under guard.py, which ends it when we let go or die.
+"""
+
+import contextlib
+import importlib.util
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import pexpect
+from pexpect.fdpexpect import fdspawn
+
+from acp_magic.core.errors import AcpError
+
+_GUARD = Path(__file__).with_name("guard.py")
+_READ_SIZE = 1 << 16
+_STDERR_TAIL = 1 << 16
+# More than a pipe can hold; a descendant that keeps writing must not delay news of the exit.
+_LAST_READS = 32
+
+_running: set["Process"] = set()
+
+
+def _let_go_after_fork() -> None:
+    """A forked worker that kept a lifeline open would keep the agent alive after the kernel."""
+    for process in _running:
+        process._descriptors.close()
+        process.exit_code = -1
+    _running.clear()
+
+
+if os.name == "posix":
+    os.register_at_fork(after_in_child=_let_go_after_fork)
+
+
+def _psutil_folder() -> str:
+    spec = importlib.util.find_spec("psutil")
+    assert spec is not None
+    return str(Path(spec.origin or "").parents[1])
+
+
+def _reader(fd: int) -> "fdspawn[str]":
+    return fdspawn(fd, encoding="utf-8", codec_errors="replace", use_poll=True)
+
+
+class Process:
+    """Callbacks run on the process's thread. `on_exit` comes once, after all its output."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        cwd: str,
+        env: Mapping[str, str],
+        *,
+        on_output: Callable[[str, str], None],
+        on_exit: Callable[[int], None],
+    ) -> None:
+        if os.name != "posix":
+            raise AcpError("Agents need Linux or macOS. On Windows, run Jupyter inside WSL.")
+        self.pid: int | None = None
+        self.exit_code: int | None = None
+        self.stderr = ""
+        self._on_output, self._on_exit = on_output, on_exit
+        self._unsent = bytearray()
+        self._closing_input = False
+        self._lock = threading.Lock()
+        self._spawn(command, cwd, env)
+        self._thread = threading.Thread(target=self._run, name="acp-magic process", daemon=True)
+
+    def _spawn(self, command: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
+        with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
+            self._lifeline, far_end = socket.socketpair()
+            ours.enter_context(self._lifeline)
+            theirs.enter_context(far_end)
+            (stdin, to_stdin), (from_stdout, stdout) = os.pipe(), os.pipe()
+            (from_stderr, stderr), (self._woken, self._wake) = os.pipe(), os.pipe()
+            for fd in (stdin, stdout, stderr):
+                theirs.callback(os.close, fd)
+            for fd in (from_stdout, from_stderr, self._woken, self._wake):
+                ours.callback(os.close, fd)
+            os.set_blocking(to_stdin, False)
+            self._stdin: fdspawn[bytes] = fdspawn(to_stdin)
+            ours.callback(self._stdin.close)
+            guard = [sys.executable, "-I", "-S", str(_GUARD), str(far_end.fileno())]
+            self._guard = subprocess.Popen(
+                [*guard, _psutil_folder(), *command],
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                cwd=cwd,
+                env=env,
+                pass_fds=[far_end.fileno()],
+                # Out of the kernel's process group, to which an interrupt is sent.
+                start_new_session=True,
+            )
+            self._descriptors = ours.pop_all()
+        self._streams = {
+            from_stdout: ("stdout", _reader(from_stdout)),
+            from_stderr: ("stderr", _reader(from_stderr)),
+        }
+        _running.add(self)
+
+    def start(self) -> None:
+        """Begin calling back."""
+        self._thread.start()
+
+    def write(self, text: str) -> None:
+        with self._lock:
+            if self.exit_code is None:
+                backlog = bool(self._unsent)
+                self._unsent += text.encode(errors="replace")
+                if not backlog and self._send():
+                    os.write(self._wake, b".")
+
+    def close_input(self) -> None:
+        """Send end of file, once all that was written has gone."""
+        with self._lock:
+            self._closing_input = True
+            if self.exit_code is None:
+                os.write(self._wake, b".")
+
+    def stop(self) -> None:
+        """Have the guard send SIGTERM, then SIGKILL. Returns at once."""
+        with self._lock, contextlib.suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_WR)
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Until the process and all its descendants are gone."""
+        if threading.current_thread() is not self._thread:
+            self._thread.join(timeout)
+
+    def _send(self) -> bool:
+        """Write what fits, and say whether some is left."""
+        try:
+            del self._unsent[: self._stdin.send(bytes(self._unsent[:_READ_SIZE]))]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self._unsent.clear()  # It has stopped reading; its exit or a deadline will say why.
+        return bool(self._unsent)
+
+    def _read(self, fd: int) -> bool:
+        name, stream = self._streams[fd]
+        try:
+            text = stream.read_nonblocking(_READ_SIZE, timeout=0)
+        except pexpect.TIMEOUT:
+            return False
+        except pexpect.EOF:
+            del self._streams[fd]
+            return False
+        if name == "stderr":
+            self.stderr = (self.stderr + text)[-_STDERR_TAIL:]
+        self._on_output(name, text)
+        return True
+
+    def _pump(self) -> int:
+        """Move bytes until the guard reports the exit code."""
+        reports = b""
+        while True:
+            poller = select.poll()
+            # The pid is read first, so that it is known by the time of any output.
+            for fd in (self._lifeline.fileno(), self._woken, *(self._streams if reports else ())):
+                poller.register(fd, select.POLLIN)
+            if self._unsent:
+                poller.register(self._stdin.child_fd, select.POLLOUT)
+            elif self._closing_input:
+                with self._lock:
+                    self._stdin.close()
+            for fd, _ in poller.poll():
+                if fd in self._streams:
+                    self._read(fd)
+                elif fd == self._woken:
+                    os.read(fd, 512)
+                elif fd == self._stdin.child_fd:
+                    with self._lock:
+                        self._send()
+                elif news := os.read(fd, 64):
+                    reports += news
+                    self.pid, *code = map(int, reports.split())
+                    if code:
+                        return code[0]
+                else:
+                    return self._guard_was_killed()
+
+    def _guard_was_killed(self) -> int:
+        if self.pid is not None:
+            with contextlib.suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
+        return self._guard.wait()
+
+    def _run(self) -> None:
+        code = -1
+        try:
+            code = self._pump()
+            for fd in list(self._streams):
+                for _ in range(_LAST_READS):
+                    if not self._read(fd):
+                        break
+        finally:
+            with self._lock:
+                self.exit_code = code
+                self._descriptors.close()
+            _running.discard(self)
+            self._on_exit(code)
+            self._guard.wait()

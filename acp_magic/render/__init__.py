@@ -1,0 +1,1 @@
+"""Views of a turn as HTML, Markdown and text, and the tables."""

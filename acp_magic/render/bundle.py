@@ -1,0 +1,46 @@
+"""A finished turn as one output in three formats."""
+
+from acp_magic.core.events import Notice
+from acp_magic.core.turn import Passage, ToolCall, Turn
+from acp_magic.render import html, plain, wording
+from acp_magic.render.inert import fenced, inert_markdown, inert_text
+from acp_magic.render.markdown import Document
+
+
+def aside_html(block: Passage | ToolCall | Notice, turn: Turn) -> str:
+    """Any block but answer text."""
+    match block:
+        case Passage():
+            return html.thought(block.text)
+        case Notice():
+            return html.notice(block)
+    return html.tool(block, turn)
+
+
+def bundle(turn: Turn, *, with_error: bool = True) -> dict[str, str]:
+    """`with_error` is for when the error is not about to be raised, and so shown, anyway."""
+    plan = plain.plan_lines(turn.plan)
+    page: list[str] = []
+    markdown = ["\n".join(f"- {inert_text(line)}" for line in plan)]
+    text = ["\n".join(plan)]
+    for block in list(turn.blocks):
+        if isinstance(block, Passage) and not block.thought:
+            document = Document(block.text)
+            page.append(document.html())
+            markdown.append(inert_markdown(document))
+            text.append(document.source.strip("\n"))
+        else:
+            page.append(aside_html(block, turn))
+            text.append(plain.block_text(block, turn))
+            markdown.append(inert_text(text[-1]))
+    if with_error and turn.error:
+        message = f"{type(turn.error).__name__}: {turn.error}"
+        page.append(html.failure(message))
+        markdown.append(fenced(message))
+        text.append(message)
+    footer = f"{turn.agent_name} · {wording.footer(turn)}"
+    return {
+        "text/html": html.card(turn, "".join(page)),
+        "text/markdown": "\n\n".join(filter(None, [*markdown, f"*{inert_text(footer)}*"])),
+        "text/plain": "\n\n".join(filter(None, [*text, footer])),
+    }

@@ -1,0 +1,133 @@
+"""The parts of a card as HTML. The live card and the saved one are built from the same parts."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from acp_magic.core.events import Diff, Notice, PlanStep
+from acp_magic.core.text import one_line, printable, revealed
+from acp_magic.core.turn import ToolCall, Turn
+from acp_magic.render import styles, wording
+from acp_magic.render.styles import CODE, FAINT, LINE
+
+_OPEN_DIFF_LINES = 40
+_MAX_DIFF_LINES = 2000
+_MAX_OUTPUT = 20_000
+_SCROLLING = "margin:0;max-height:24em;overflow-y:auto"
+_BOX = f"border:1px solid {LINE};border-radius:6px;margin:0 0 .6em;overflow:hidden"
+
+
+def _safe(text: str) -> str:
+    return escape(printable(text), quote=False)
+
+
+def _mark(status: str) -> str:
+    colour = styles.COLOURS.get(status, styles.GREY)
+    mark = wording.MARKS.get(status, wording.PENDING_MARK)
+    return f'<span style="color:{colour};display:inline-block;width:1.4em">{mark}</span>'
+
+
+def header(turn: Turn, state: str, remark: str = "") -> str:
+    colour = styles.COLOURS.get(state, styles.GREY)
+    return (
+        '<div style="display:flex;align-items:baseline;gap:8px;margin:0 0 .5em">'
+        f'<span class="acp-{state}" style="color:{colour}">●</span> '
+        f"<strong>{_safe(turn.agent_name)}</strong> "
+        f'<span style="{FAINT};flex:1">{_safe(one_line(turn.model or ""))}</span> '
+        f'<span style="{FAINT};white-space:nowrap">{remark}</span></div>'
+    )
+
+
+def plan(steps: Sequence[PlanStep]) -> str:
+    rows = "".join(
+        f'<div style="opacity:{".65" if step.status == "completed" else "1"}">'
+        f"{_mark(step.status)}{_safe(step.text)}</div>"
+        for step in steps
+    )
+    frame = f"border-left:3px solid {LINE};padding:0 0 0 12px;margin:0 0 .8em;font-size:.95em"
+    return rows and f'<div style="{frame}">{rows}</div>'
+
+
+def thought(text: str) -> str:
+    shown = printable(text).strip()
+    gist = one_line(shown.replace("**", ""), 90)
+    return shown and (
+        f'<details style="{FAINT};margin:0 0 .6em">'
+        f'<summary style="cursor:pointer"><em>Thought: {_safe(gist)}</em></summary>'
+        f'<div style="white-space:pre-wrap;padding:4px 0 0 1.1em">{_safe(shown)}</div></details>'
+    )
+
+
+def notice(event: Notice) -> str:
+    return f'<div style="{FAINT};margin:0 0 .6em"><em>{_safe(event.text)}</em></div>'
+
+
+def _diff_line(line: str) -> str:
+    shade = {"+": styles.ADDED, "-": styles.REMOVED}.get(line[:1])
+    style = f"background-color:{shade}" if shade else "opacity:.55" if line[:2] == "@@" else ""
+    text = escape(revealed(line.removesuffix("\r")), quote=False)
+    return f'<span style="display:block;{style}">{text}\n</span>'
+
+
+def _diffs(diffs: Iterable[Diff], turn: Turn, limit: int | None) -> str:
+    parts = []
+    for diff in diffs:
+        lines = diff.patch.split("\n")
+        path = escape(revealed(wording.local_path(diff.path, turn)))
+        rest = len(lines) - len(lines[:limit])
+        more = f"… {rest:,} more lines" if rest else ""
+        body = "".join(map(_diff_line, lines[:limit]))
+        parts.append(styles.pre(f"<strong>{path}</strong>\n{body}{more}", _SCROLLING))
+    return "".join(parts)
+
+
+def _tool_body(call: ToolCall, turn: Turn) -> str:
+    if call.diffs and call.status != "failed":
+        return _diffs(call.diffs, turn, _MAX_DIFF_LINES)
+    output = call.output.strip("\n")
+    if len(output) > _MAX_OUTPUT:
+        left_out = f"\n… {len(output) - _MAX_OUTPUT:,} characters left out …\n"
+        output = output[: _MAX_OUTPUT // 2] + left_out + output[-_MAX_OUTPUT // 2 :]
+    if call.command and call.command != wording.tool_title(call, turn):
+        output = f"$ {call.command}\n{output}"
+    return output and styles.pre(_safe(output), _SCROLLING)
+
+
+def tool(call: ToolCall, turn: Turn) -> str:
+    remark = wording.tool_remark(call)
+    emphasis = f"color:{styles.AMBER};font-size:.9em" if remark == "unasked" else FAINT
+    row = (
+        f'{_mark(call.status)}<code style="{CODE}">{_safe(wording.tool_title(call, turn))}</code> '
+        f'<span style="{emphasis};margin-left:.6em">{_safe(remark)}</span>'
+    )
+    body = _tool_body(call, turn)
+    if not body:
+        return f'<div style="{_BOX};padding:3px 10px">{row}</div>'
+    small = sum(diff.patch.count("\n") for diff in call.diffs) < _OPEN_DIFF_LINES
+    unfolded = " open" if call.diffs and small and call.status == "completed" else ""
+    return (
+        f'<details{unfolded} style="{_BOX}"><summary style="cursor:pointer;padding:3px 10px;'
+        f'display:block">{row}<span style="{FAINT};float:right">⋯</span></summary>{body}</details>'
+    )
+
+
+def question(call: ToolCall, grants: Sequence[str], turn: Turn) -> str:
+    subject = escape(revealed(wording.request_subject(call, turn)), quote=False)
+    rules = ", ".join(f"<code>{escape(revealed(rule))}</code>" for rule in grants)
+    return (
+        f'<div style="margin:0 0 .5em"><strong>{_safe(wording.request_heading(call, turn))}'
+        f'</strong></div><div style="{_BOX}">'
+        f"{subject and styles.pre(subject, _SCROLLING)}{_diffs(call.diffs, turn, None)}</div>"
+    ) + (rules and f'<div style="{FAINT}">For this session grants {rules}</div>')
+
+
+def failure(message: str) -> str:
+    style = f"border-left:3px solid {styles.RED};padding:2px 12px;margin:0 0 .7em"
+    return f'<div style="{style};white-space:pre-wrap">{_safe(message)}</div>'
+
+
+def card(turn: Turn, body: str) -> str:
+    return (
+        f'<div class="acp-card {styles.NO_MATH}" style="{styles.FRAME};{styles.PROSE}">'
+        f"{header(turn, turn.status or 'working')}{plan(turn.plan)}{body}"
+        f'<div style="{FAINT}">{wording.footer(turn)}</div></div>'
+    )

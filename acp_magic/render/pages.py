@@ -1,0 +1,88 @@
+"""A growing turn as pages of HTML, of which only the last normally changes.
+
+Sending the whole answer at each repaint is quadratic. So text that can no longer change is
+rendered once and frozen, and a repaint costs only as much as what is new.
+"""
+
+from acp_magic.core.text import printable
+from acp_magic.core.turn import Block, Passage, Turn
+from acp_magic.render.bundle import aside_html
+from acp_magic.render.markdown import Document, outline
+
+_FREEZE_AT = 4000
+_SPLIT_BLOCK_AT = 16_000
+
+
+def split_settled(text: str) -> tuple[str, str]:
+    """The Markdown that can be frozen, and the rest."""
+    blocks = outline(text)
+    lines = text.split("\n")
+    first_line = blocks[-1].map[0] if blocks and blocks[-1].map else 0
+    settled, last = "\n".join(lines[:first_line]), "\n".join(lines[first_line:])
+    if len(last) < _SPLIT_BLOCK_AT:
+        return settled, last
+    # One huge block is cut anyway. The seam lasts only until the turn ends.
+    reopened = lines[first_line][:80] + "\n" if blocks and blocks[-1].type == "fence" else ""
+    cut = text.rfind("\n", -_FREEZE_AT, -10) + 1 or len(text) - 10
+    return text[:cut], reopened + text[cut:]
+
+
+class _Aside:
+    def __init__(self, block: Block, turn: Turn) -> None:
+        self._block, self._turn = block, turn
+        self._revision = -1
+        self._html = ""
+
+    def html(self) -> str:
+        if (revision := getattr(self._block, "revision", 0)) != self._revision:
+            self._revision, self._html = revision, aside_html(self._block, self._turn)
+        return self._html
+
+
+class _Prose:
+    def __init__(self) -> None:
+        self.source = self._rendered = self._html = ""
+
+    def html(self) -> str:
+        if self.source is not self._rendered:
+            self._rendered, self._html = self.source, Document(self.source).html()
+        return self._html
+
+
+class Pages:
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self._pages: list[list[_Aside | _Prose]] = []
+        self._blocks_seen = 0
+        self._passage: Passage | None = None
+        self._chunks_seen = 0
+        self._tail = _Prose()
+
+    def render(self) -> list[str]:
+        """Each call adds at most two pages, however much has arrived."""
+        new = self._grow_passage()
+        for block in self._turn.blocks[self._blocks_seen :]:
+            self._blocks_seen += 1
+            if isinstance(block, Passage) and not block.thought:
+                self._passage, self._chunks_seen, self._tail = block, 0, _Prose()
+                new += [self._tail, *self._grow_passage()]
+            else:
+                new.append(_Aside(block, self._turn))
+        # The last piece is the one that grows. Alone on its page, it closes no open fold.
+        self._pages += [page for page in (new[:-1], new[-1:]) if page]
+        return ["".join(piece.html() for piece in page) for page in self._pages]
+
+    def _grow_passage(self) -> list[_Aside | _Prose]:
+        """Add what is new to the tail. Returns a fresh tail if the old one was frozen."""
+        if self._passage is None or self._chunks_seen == len(self._passage.chunks):
+            return []
+        self._tail.source += "".join(self._passage.chunks[self._chunks_seen :])
+        self._chunks_seen = len(self._passage.chunks)
+        if len(self._tail.source) < _FREEZE_AT:
+            return []
+        settled, rest = split_settled(printable(self._tail.source))
+        if not settled:
+            return []
+        self._tail.source, self._tail = settled, _Prose()
+        self._tail.source = rest
+        return [self._tail]

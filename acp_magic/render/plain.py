@@ -1,0 +1,36 @@
+"""A turn as plain text: for terminals, `input()` and the text/plain output."""
+
+from collections.abc import Sequence
+
+from acp_magic.core.events import Notice, PlanStep
+from acp_magic.core.text import one_line, printable, revealed
+from acp_magic.core.turn import Block, Passage, ToolCall, Turn
+from acp_magic.render import wording
+
+
+def tool_line(call: ToolCall, turn: Turn) -> str:
+    mark = wording.MARKS.get(call.status, wording.PENDING_MARK)
+    remark = one_line(wording.tool_remark(call), 200)
+    return f"{mark} {wording.tool_title(call, turn)}" + (f" ({remark})" if remark else "")
+
+
+def plan_lines(steps: Sequence[PlanStep]) -> list[str]:
+    return [f"[{'x' if s.status == 'completed' else ' '}] {one_line(s.text, 200)}" for s in steps]
+
+
+def block_text(block: Block, turn: Turn) -> str:
+    match block:
+        case Passage():
+            return "" if block.thought else printable(block.text).strip("\n")
+        case Notice():
+            return f"({printable(block.text)})"
+    return tool_line(block, turn)
+
+
+def question_text(turn: Turn, call: ToolCall, grants: Sequence[str]) -> str:
+    lines = [f"{wording.request_heading(call, turn)}:", wording.request_subject(call, turn)]
+    for diff in call.diffs:
+        lines += [wording.local_path(diff.path, turn), diff.patch]
+    session = f", s = {', '.join(grants)} for this session" if grants else ""
+    lines.append(f"Allow? y = once{session}, n = deny [n]: ")
+    return revealed("\n".join(filter(None, lines)))

@@ -1,0 +1,58 @@
+"""The pandas tables. Their types are nullable: what is not known is NA, never 0."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from acp_magic.agents.detection import AgentInfo
+from acp_magic.core.text import well_formed
+
+Rows = Iterable[Mapping[str, Any]]
+
+
+def _columns(**by_type: str) -> dict[str, str]:
+    return {name: dtype for dtype, names in by_type.items() for name in names.split()}
+
+
+_TYPES = _columns(
+    Float64="startup_s first_token_s duration_s waiting_s cost_usd memory_mb",
+    Int64="input_tokens output_tokens cached_tokens tool_calls files_changed pid turns tokens",
+    boolean="passed replayed alive",
+    bool="installed custom",
+    object="created",
+)
+_AGENTS = "id name installed version transport path custom hint"
+_SESSIONS = "id agent model alive pid created turns tokens cost_usd memory_mb name cwd"
+_METRICS = (
+    "session agent model status startup_s first_token_s duration_s waiting_s input_tokens "
+    "output_tokens cached_tokens cost_usd tool_calls files_changed passed replayed prompt"
+)
+
+
+def _table(rows: Rows, columns: str) -> pd.DataFrame:
+    listed = list(rows)
+
+    def column(name: str) -> "pd.Series[Any]":
+        values = [row[name] for row in listed]
+        if name not in _TYPES:
+            values = [None if value is None else well_formed(str(value)) for value in values]
+        return pd.Series(values, dtype=_TYPES.get(name, "string"))
+
+    return pd.DataFrame({name: column(name) for name in columns.split()})
+
+
+def agents_table(agents: Iterable[AgentInfo]) -> pd.DataFrame:
+    installed_first = sorted(agents, key=lambda info: not info.installed)
+    rows = ({**vars(info), "hint": info.hint} for info in installed_first)
+    return _table(rows, _AGENTS).set_index("id")
+
+
+def sessions_table(rows: Rows) -> pd.DataFrame:
+    table = _table(rows, _SESSIONS).set_index("id")
+    return table.assign(created=pd.to_datetime(table["created"]).dt.floor("s"))
+
+
+def metrics_table(rows: Rows) -> pd.DataFrame:
+    table = _table(rows, _METRICS)
+    return table.round({name: 3 for name in table.columns if name.endswith("_s")})

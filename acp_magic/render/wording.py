@@ -1,0 +1,78 @@
+"""What every view of a turn says, whatever its format."""
+
+import json
+import os
+
+from acp_magic.core.text import one_line
+from acp_magic.core.turn import WRITING_KINDS, ToolCall, Turn
+
+_ENDINGS = {
+    "ok": "Done in",
+    "truncated": "Cut short by a limit after",
+    "refused": "Refused after",
+    "cancelled": "Stopped after",
+    "timeout": "Timed out after",
+    "failed": "Failed after",
+}
+_VERBS = {"execute": "run a command", "read": "read", "fetch": "fetch", "delete": "delete"}
+MARKS = {"completed": "✓", "failed": "✕", "denied": "⊘", "cancelled": "–", "in_progress": "●"}  # noqa: RUF001
+PENDING_MARK = "○"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"
+
+
+def footer(turn: Turn) -> str:
+    usage = turn.usage
+    parts = [f"{_ENDINGS.get(turn.status or '', 'Running for')} {duration(turn.duration_s)}"]
+    if usage.input_tokens is not None:
+        parts.append(f"{usage.input_tokens:,} tokens in")
+    if usage.output_tokens is not None:
+        parts.append(f"{usage.output_tokens:,} out")
+    if usage.cost_usd is not None:
+        parts.append(f"${usage.cost_usd:.{4 if usage.cost_usd < 1 else 2}f}")
+    return " · ".join(parts)
+
+
+def local(text: str, turn: Turn) -> str:
+    """Paths in the agent's folder, without that folder."""
+    return text if turn.cwd == os.sep else text.replace(f" {turn.cwd}{os.sep}", " ")
+
+
+def local_path(path: str, turn: Turn) -> str:
+    return path.removeprefix(turn.cwd + os.sep)
+
+
+def tool_title(call: ToolCall, turn: Turn) -> str:
+    return one_line(call.command or local(call.title, turn) or call.name or "Tool call", 120)
+
+
+def tool_remark(call: ToolCall) -> str:
+    """Who decided, where that is worth a glance."""
+    if call.decided_by == "nobody":
+        return "denied: nobody to ask; --allow-all allows it"
+    if call.decided_by == "cancel":
+        return "cancelled"
+    if call.decided_by:
+        return f"{call.decision} by {'you' if call.decided_by == 'user' else call.decided_by}"
+    acted = call.status == "completed" and (call.kind in WRITING_KINDS or call.kind == "execute")
+    return "unasked" if acted else ""
+
+
+def request_heading(call: ToolCall, turn: Turn) -> str:
+    verb = _VERBS.get(call.kind, "edit" if call.kind in WRITING_KINDS else "use a tool")
+    return f"{turn.agent_name} wants to {verb}"
+
+
+def request_subject(call: ToolCall, turn: Turn) -> str:
+    """All that the user consents to, apart from diffs. Never shortened."""
+    if call.command or call.url:
+        return call.command or call.url or ""
+    undiffed = [path for path in call.paths if path not in {diff.path for diff in call.diffs}]
+    lines = [local_path(path, turn) for path in undiffed]
+    if not call.diffs:
+        lines.insert(0, local(call.title, turn))
+        if call.input:
+            lines.append(json.dumps(call.input, indent=2, ensure_ascii=False))
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Conversations: sessions, their turns, permissions and replies."""

@@ -1,0 +1,321 @@
+"""One prompt's life, from waiting for its session to its single ending.
+
+Other threads only post mail here. The thread that runs the loop calls `step`, which opens the
+mail in order, so there is one writer and every ending takes the same path.
+"""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from enum import Enum
+from functools import partial
+from typing import TYPE_CHECKING
+
+from acp_magic.core import events as ev
+from acp_magic.core.errors import AcpError, AgentFailed, AgentTimeout, LoginRequired
+from acp_magic.core.options import Options
+from acp_magic.core.turn import Turn
+from acp_magic.sessions import permissions
+from acp_magic.sessions.conversation import Cell
+from acp_magic.sessions.permissions import Choice, Question
+from acp_magic.sessions.reply import Reply
+from acp_magic.transports.base import Transport
+
+if TYPE_CHECKING:
+    from acp_magic.sessions.session import Session
+
+CANCEL_GRACE_S = 2.0
+MAX_ANSWER = 50_000_000
+_AMENDMENTS = (ev.Text, ev.Thought, ev.ToolUpdate, ev.Usage, ev.Plan, ev.Notice)
+
+
+class Phase(Enum):
+    QUEUED = "Queued"
+    STARTING = "Starting"
+    RUNNING = "Working"
+    CANCELLING = "Stopping"
+    #: The process has been told to end, and the turn ends with it.
+    CLOSING = "Closing"
+    DONE = "Done"
+
+
+class Exchange:
+    """With no prompt, it only starts the agent."""
+
+    _transport: Transport
+
+    def __init__(
+        self,
+        session: "Session",
+        prompt: str | None,
+        options: Options,
+        on_event: Callable[[ev.Event], object] | None = None,
+        cell: Cell | None = None,
+    ) -> None:
+        self.session, self.prompt, self.options, self.cell = session, prompt, options, cell
+        self.turn = Turn(session.agent, session.launch.agent.name, prompt or "", session.cwd)
+        self.reply = Reply(self.turn, session)
+        self.phase = Phase.QUEUED
+        self.questions: list[Question] = []
+        self.sent = False
+        #: Set by the loop: has `step` called soon.
+        self.wake: Callable[[], None] = lambda: None
+        self._on_event = on_event
+        self._mail: deque[Callable[[], None]] = deque()
+        self._mail_lock = threading.RLock()
+        self._outcome: ev.Ended | None = None
+        self._size = 0
+        self._began = self._phase_began = self._wait_began = self._wait_ended = time.monotonic()
+        session.enqueue(self)
+
+    @property
+    def done(self) -> bool:
+        return self.phase is Phase.DONE
+
+    @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self._began
+
+    # From any thread.
+
+    def cancel(self) -> None:
+        self._post(partial(self._cancel, ev.Ended("cancelled")))
+
+    def answer(self, question: Question, choice: Choice, by: str = "user") -> None:
+        self._post(partial(self._answer, question, choice, by))
+
+    def receive(self, events: list[ev.Event]) -> None:
+        at = self.elapsed_s
+        for event in events:
+            event.at = at
+        self._post(partial(self._take, events))
+
+    def _post(self, letter: Callable[[], None]) -> None:
+        with self._mail_lock:
+            if self.done:
+                letter()
+            else:
+                self._mail.append(letter)
+                self.wake()
+
+    # From the loop's thread.
+
+    def step(self) -> float:
+        """Do what is due, and return the monotonic time by which to be called again."""
+        if self.phase is Phase.QUEUED and not self._mail and self.session.is_next(self):
+            self._began = time.monotonic()
+            self._start()
+        # Only what is there now: an agent that never pauses must still meet its deadlines.
+        for _ in range(len(self._mail)):
+            if not self.done:
+                self._mail.popleft()()
+        deadline, expire = self._deadline()
+        if time.monotonic() < deadline:
+            return deadline
+        expire()
+        return 0.0
+
+    def abandon(self) -> None:
+        """End now, whatever the state. The process is ended too, as nobody will listen to it."""
+        if not self.done:
+            self._on_event = None
+            if self.phase is not Phase.QUEUED:
+                self._transport.stop()
+            self._finish(self._outcome or ev.Ended("cancelled"))
+
+    def _enter(self, phase: Phase) -> None:
+        self.phase, self._phase_began = phase, time.monotonic()
+
+    def _add(self, event: ev.Event) -> None:
+        event.at = event.at or self.elapsed_s
+        self.turn.add(event)
+        if self._on_event and not self.done:
+            self._on_event(event)
+
+    def _start(self) -> None:
+        try:
+            self._transport, fresh, notes = self.session.connect(self)
+        except AcpError as error:
+            self._finish(ev.Ended("failed", error))
+            return
+        self._enter(Phase.STARTING)
+        for note in notes:
+            self._add(ev.Notice(note))
+        if not fresh:
+            self._send()
+
+    def _send(self) -> None:
+        if self.prompt is None:
+            self._finish(ev.Ended("ok"))
+            return
+        text, note = self.session.outgoing(self)
+        if note:
+            self._add(ev.Notice(note))
+        self._enter(Phase.RUNNING)
+        self.sent = True
+        self._transport.prompt(text, self.receive)
+
+    def _take(self, events: list[ev.Event]) -> None:
+        amended = False
+        for event in events:
+            if isinstance(event, ev.Text | ev.Thought | ev.Notice):
+                self._size += len(event.text)
+            if self._size > MAX_ANSWER and isinstance(event, _AMENDMENTS):
+                self._overflow()
+            elif not self.done:
+                self._handle(event)
+            elif isinstance(event, ev.PermissionRequest):
+                self._transport.answer(event.id, False)
+                self.turn.add(ev.Decision(event.tool_id, False, "nobody"))
+            elif isinstance(event, _AMENDMENTS):
+                self.turn.add(event)
+                amended = True
+        if amended:
+            self.reply.on_amended()
+
+    def _overflow(self) -> None:
+        self._transport.stop()
+        if not self.done:
+            reason = f"{self.turn.agent_name} was stopped at {MAX_ANSWER:,} characters of answer."
+            self._close(ev.Ended("failed", AgentFailed(reason)))
+
+    def _handle(self, event: ev.Event) -> None:
+        match event:
+            case ev.Ended():
+                self._on_ended(event)
+            case ev.Exited():
+                self._on_exited(event)
+            case ev.PermissionRequest():
+                self._on_request(event)
+            case ev.PermissionWithdrawn():
+                self._drop_questions([q for q in self.questions if q.id == event.id])
+            case _:
+                self._add(event)
+                if isinstance(event, ev.Ready) and self.phase is Phase.STARTING:
+                    self._send()
+
+    def _on_ended(self, ended: ev.Ended) -> None:
+        if self.phase is Phase.CLOSING:
+            return
+        # A new sign-in is seen only by a new process.
+        if not self.sent or self._transport.stopping or isinstance(ended.error, LoginRequired):
+            self._close(ended)
+            return
+        said_nothing = not (self.turn.tools or self.turn.text.strip())
+        if ended.status == "ok" and said_nothing and not self.turn.prompt.startswith("/"):
+            reason = f"{self.turn.agent_name} ended its turn without an answer."
+            ended = ev.Ended("failed", AgentFailed(reason + self._transport.printed()))
+        self._finish(self._outcome or ended)
+
+    def _on_exited(self, exited: ev.Exited) -> None:
+        outcome = self._outcome or ev.Ended("failed", self.session.death() or exited.error)
+        could_not_resume = not self.sent and outcome.status == "failed" and self._transport.resume
+        if could_not_resume and not isinstance(outcome.error, LoginRequired):
+            self.session.conversation.stored_as = self._outcome = None
+            self._start()
+        else:
+            self._finish(outcome)
+
+    def _on_request(self, request: ev.PermissionRequest) -> None:
+        self._add(request)
+        call = self.turn.tools[request.tool_id]
+        if self.phase is not Phase.RUNNING:
+            self._add(ev.Decision(call.id, False, "cancel"))
+            self._transport.answer(request.id, None)
+            return
+        if not self.questions:
+            self._wait_began = time.monotonic()
+        grants = permissions.grants_for(call, self.turn.cwd)
+        self.questions.append(Question(request.id, call, grants))
+        self._apply_rules()
+
+    def _apply_rules(self) -> None:
+        session = self.session
+        for question in list(self.questions):
+            if decision := permissions.decide(
+                question.call, self.options, session.granted, session.cwd
+            ):
+                self._settle(question, decision)
+
+    def _answer(self, question: Question, choice: Choice, by: str) -> None:
+        if question in self.questions:
+            self._settle(question, ev.Decision(question.call.id, choice is not Choice.DENY, by))
+            if choice is Choice.SESSION:
+                self.session.granted.extend(question.grants)
+                self._apply_rules()
+
+    def _settle(self, question: Question, decision: ev.Decision) -> None:
+        self._drop_questions([question])
+        self._add(decision)
+        self._transport.answer(question.id, decision.allowed)
+
+    def _drop_questions(self, questions: list[Question]) -> None:
+        self.questions = [q for q in self.questions if q not in questions]
+        if questions and not self.questions:
+            self._wait_ended = time.monotonic()
+            self.turn.waiting_s += self._wait_ended - self._wait_began
+
+    def _deadline(self) -> tuple[float, Callable[[], None]]:
+        stall, limit = self.options.stall_timeout, self.options.timeout
+        if self.phase is Phase.STARTING:
+            return self._phase_began + min(stall, limit), self._never_started
+        if self.phase is Phase.CANCELLING:
+            return self._phase_began + CANCEL_GRACE_S, partial(self._close, ev.Ended("cancelled"))
+        if self.phase is not Phase.RUNNING or self.questions:
+            return math.inf, self.abandon
+        too_long = self._began + self.turn.waiting_s + limit
+        too_quiet = max(self._transport.last_heard, self._wait_ended) + stall
+        if too_long < too_quiet or self.turn.running_tools:
+            return too_long, partial(self._time_out, "was still working after", limit, "--timeout")
+        return too_quiet, partial(self._time_out, "was silent for", stall, "--stall-timeout")
+
+    def _never_started(self) -> None:
+        seconds = min(self.options.stall_timeout, self.options.timeout)
+        error = AgentTimeout(
+            f"{self.turn.agent_name} did not start within {seconds:g} s."
+            f"{self._transport.printed()}\n"
+            f"It may be waiting for a sign-in. {self._transport.agent.login_advice}"
+        )
+        self._close(ev.Ended("timeout", error))
+
+    def _time_out(self, what: str, seconds: float, flag: str) -> None:
+        reason = f"{self.turn.agent_name} {what} {seconds:g} s. To wait longer, raise {flag}."
+        self._cancel(ev.Ended("timeout", AgentTimeout(reason)))
+
+    def _cancel(self, outcome: ev.Ended) -> None:
+        if self.phase is Phase.QUEUED:
+            self._finish(outcome)
+        elif self.phase is Phase.STARTING:
+            self._close(outcome)
+        elif self.phase is Phase.RUNNING:
+            self._outcome = outcome
+            self._enter(Phase.CANCELLING)
+            for question in self.questions:
+                self._add(ev.Decision(question.call.id, False, "cancel"))
+            self._drop_questions(self.questions)
+            self._transport.cancel()
+
+    def _close(self, outcome: ev.Ended) -> None:
+        self._outcome = self._outcome or outcome
+        self._enter(Phase.CLOSING)
+        self._drop_questions(self.questions)
+        self._transport.stop()
+
+    def _finish(self, ended: ev.Ended) -> None:
+        for question in self.questions:
+            self._transport.answer(question.id, None)
+        self._drop_questions(self.questions)
+        if ended.error:
+            ended.error.reply = self.reply
+        ended.at = self.elapsed_s
+        self.turn.add(ended)
+        with self._mail_lock:
+            self.phase = Phase.DONE
+            late, self._mail = self._mail, deque()
+        for letter in late:
+            letter()
+        self.session.release(self)
+        if self._on_event:
+            self._on_event(ended)

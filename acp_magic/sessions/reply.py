@@ -1,0 +1,84 @@
+"""The result of a turn, as users hold it."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from acp_magic.core.errors import AcpError
+from acp_magic.core.events import Event, PlanStep, Status
+from acp_magic.core.text import one_line
+from acp_magic.core.turn import ToolCall, Turn
+
+if TYPE_CHECKING:
+    from acp_magic.sessions.session import Session
+
+
+class Reply:
+    """`str(reply)` is its text. Showing it draws its card, and never starts work."""
+
+    def __init__(self, turn: Turn, session: "Session") -> None:
+        self.turn = turn
+        self.session = session
+        self.replayed = False
+        self.passed: bool | None = None
+        #: Called when the agent adds to a turn that it had already ended.
+        self.on_amended: Callable[[], None] = lambda: None
+
+    @property
+    def text(self) -> str:
+        return self.turn.text
+
+    @property
+    def status(self) -> Status | None:
+        """ok, truncated, refused, cancelled, timeout or failed; None until the turn ends."""
+        return self.turn.status
+
+    @property
+    def error(self) -> AcpError | None:
+        return self.turn.error
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return list(self.turn.tools.values())
+
+    @property
+    def plan(self) -> list[PlanStep]:
+        return self.turn.plan
+
+    @property
+    def events(self) -> list[Event]:
+        return self.turn.events
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """Its row of the metrics table. What the agent does not report is None."""
+        turn = self.turn
+        return {
+            "session": self.session.id,
+            "agent": turn.agent,
+            "model": turn.model,
+            "status": turn.status,
+            "startup_s": turn.startup_s,
+            "first_token_s": turn.first_token_s,
+            "duration_s": turn.duration_s,
+            "waiting_s": turn.waiting_s,
+            "input_tokens": turn.usage.input_tokens,
+            "output_tokens": turn.usage.output_tokens,
+            "cached_tokens": turn.usage.cached_tokens,
+            "cost_usd": turn.usage.cost_usd,
+            "tool_calls": len(turn.tools),
+            "files_changed": len(turn.files_changed),
+            "passed": self.passed,
+            "replayed": self.replayed,
+            "prompt": turn.prompt,
+        }
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<Reply from {self.turn.agent}, {self.status}: {one_line(self.text, 60)!r}>"
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        from acp_magic.render.bundle import bundle
+
+        return bundle(self.turn)

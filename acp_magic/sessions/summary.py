@@ -1,0 +1,40 @@
+"""A session's row in `%acp_sessions`."""
+
+import contextlib
+from typing import Any
+
+import psutil
+
+from acp_magic.sessions.session import Session
+
+
+def _total(session: Session, *figures: str) -> float | None:
+    """Unknown if any part is: a partial sum would pass for the whole."""
+    amounts = [getattr(reply.turn.usage, name) for reply in session.replies for name in figures]
+    return None if not amounts or None in amounts else sum(amounts)
+
+
+def _memory_mb(session: Session) -> float | None:
+    if session.alive and session.pid is not None:
+        with contextlib.suppress(psutil.Error):
+            agent = psutil.Process(session.pid)
+            tree = [agent, *agent.children(recursive=True)]
+            return round(sum(process.memory_info().rss for process in tree) / 1e6, 1)
+    return None
+
+
+def summary(session: Session) -> dict[str, Any]:
+    return {
+        "id": session.id,
+        "agent": session.agent,
+        "model": session.model,
+        "alive": session.alive,
+        "pid": session.pid if session.alive else None,
+        "created": session.created_at.replace(tzinfo=None),
+        "turns": len(session.replies),
+        "tokens": _total(session, "input_tokens", "output_tokens"),
+        "cost_usd": _total(session, "cost_usd"),
+        "memory_mb": _memory_mb(session),
+        "name": session.name,
+        "cwd": session.cwd,
+    }

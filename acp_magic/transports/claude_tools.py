@@ -1,0 +1,66 @@
+"""Reading Claude Code's tool calls into the fields of `ToolCall`, and into a plan."""
+
+import os
+
+from acp_magic.core.events import PlanStep
+from acp_magic.transports import diffs
+from acp_magic.transports.jsonlines import Json
+
+_KINDS = {
+    **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), "edit"),
+    **dict.fromkeys(("Bash", "Monitor", "PowerShell"), "execute"),
+    **dict.fromkeys(("Glob", "Grep"), "search"),
+    **dict.fromkeys(("WebFetch", "WebSearch"), "fetch"),
+    "Read": "read",
+}
+_SUBJECTS = ("file_path", "notebook_path", "command", "url", "pattern", "query", "description")
+PLAN_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate")
+
+
+def tool_fields(name: str, arguments: Json, cwd: str) -> Json:
+    kind = _KINDS.get(name, "other")
+    subject = next((arguments[key] for key in _SUBJECTS if key in arguments), "")
+    fields: Json = {"name": name, "kind": kind, "title": f"{name} {subject}", "input": arguments}
+    if kind == "execute":
+        fields["command"] = arguments.get("command")
+    elif kind == "fetch":
+        fields["url"] = arguments.get("url")
+    elif kind != "other":
+        named = (
+            arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
+        )
+        path = os.path.join(cwd, os.path.expanduser(named or ""))
+        fields["paths"] = [path]
+        if name == "Write":
+            fields["diffs"] = [diffs.overwriting(path, arguments.get("content", ""))]
+        elif kind == "edit":
+            fields["diffs"] = [
+                diffs.between(path, e.get("old_string"), e.get("new_string", e.get("new_source")))
+                for e in arguments.get("edits", [arguments])
+            ]
+    return fields
+
+
+def result_text(content: object) -> str:
+    if isinstance(content, list):
+        return "\n".join(part.get("text", "") for part in content)
+    return str(content or "")
+
+
+class TaskList:
+    """The plan, which Claude Code either rewrites whole or edits a task at a time."""
+
+    def __init__(self) -> None:
+        self._steps: dict[str, PlanStep] = {}
+
+    def apply(self, name: str, arguments: Json, result: Json) -> list[PlanStep]:
+        if name == "TodoWrite":
+            todos = enumerate(arguments["todos"])
+            self._steps = {str(n): PlanStep(todo["content"], todo["status"]) for n, todo in todos}
+        elif name == "TaskCreate":
+            self._steps[result["task"]["id"]] = PlanStep(arguments["subject"], "pending")
+        elif step := self._steps.get(arguments["taskId"]):
+            self._steps[arguments["taskId"]] = PlanStep(
+                arguments.get("subject", step.text), arguments.get("status", step.status)
+            )
+        return [step for step in self._steps.values() if step.status != "deleted"]

@@ -1,0 +1,82 @@
+"""JSON-RPC 2.0, as ACP and Codex speak it.
+
+A sequence of calls is written as a generator: `result = yield method, params`. It is resumed by
+each response, so it reads like blocking code and needs no thread.
+"""
+
+from abc import abstractmethod
+from collections.abc import Generator
+from functools import cached_property
+from typing import Any
+
+from acp_magic.core.errors import AcpError
+from acp_magic.transports.jsonlines import Json, JsonLinesTransport, error_text
+
+Calls = Generator[tuple[str, Json], Json, None]
+
+_METHOD_NOT_FOUND = -32601
+_INVALID_PARAMS = -32602
+
+
+class RpcError(Exception):
+    def __init__(self, error: object) -> None:
+        super().__init__(error_text(error) or repr(error))
+        self.code = error.get("code") if isinstance(error, dict) else None
+
+
+class JsonRpcTransport(JsonLinesTransport):
+    @cached_property
+    def _waiting(self) -> dict[str, Calls]:
+        return {}
+
+    @abstractmethod
+    def _on_notification(self, method: str, params: Json) -> None: ...
+
+    @abstractmethod
+    def _on_request(self, request_id: Any, method: str, params: Json) -> bool:
+        """Respond now or later and return True; or return False for an unknown method."""
+
+    def _rpc_failure(self, error: RpcError) -> AcpError:
+        return self._failure(str(error))
+
+    def _run(self, calls: Calls, response: Json | None = None) -> None:
+        try:
+            if response is None:
+                method, params = next(calls)
+            elif response.get("error") is not None:
+                method, params = calls.throw(RpcError(response["error"]))
+            else:
+                method, params = calls.send(response.get("result") or {})
+        except StopIteration:
+            return
+        except RpcError as error:
+            self._fail(self._rpc_failure(error))
+        except (AttributeError, LookupError, TypeError) as error:
+            raise self._failure(f"its response cannot be understood ({error!r}).") from None
+        else:
+            call_id = next(self._request_ids)
+            self._waiting[str(call_id)] = calls
+            self._send({"jsonrpc": "2.0", "id": call_id, "method": method, "params": params})
+
+    def _notification(self, method: str, params: Json) -> None:
+        self._send({"jsonrpc": "2.0", "method": method, "params": params})
+
+    def _respond(self, request_id: Any, result: Json) -> None:
+        self._send({"jsonrpc": "2.0", "id": request_id, "result": result})
+
+    def _refuse(self, request_id: Any, code: int, message: str) -> None:
+        error = {"code": code, "message": message}
+        self._send({"jsonrpc": "2.0", "id": request_id, "error": error})
+
+    def _on_frame(self, frame: Json) -> None:
+        method = frame.get("method")
+        if method is None:
+            self._run(self._waiting.pop(str(frame["id"])), frame)
+        elif "id" not in frame:
+            self._on_notification(method, frame.get("params") or {})
+        else:
+            try:
+                if not self._on_request(frame["id"], method, frame.get("params") or {}):
+                    self._refuse(frame["id"], _METHOD_NOT_FOUND, "Method not found")
+            except (AttributeError, LookupError, TypeError):
+                self._refuse(frame["id"], _INVALID_PARAMS, "Invalid params")

@@ -1,0 +1,80 @@
+"""Each test gets a real CLI with an empty environment, its own HOME and a scripted model."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+import acp_magic as acp
+from tests.agents.clis import CLIS
+
+PACKAGES = Path(__file__).parents[2] / ".cache" / "agents"
+BIN = PACKAGES / "node_modules" / ".bin"
+# One call's tokens, in the words of each provider.
+USAGE = {
+    **dict.fromkeys(("prompt_tokens", "input_tokens", "promptTokenCount"), 100),
+    **dict.fromkeys(("completion_tokens", "output_tokens", "candidatesTokenCount"), 7),
+    **dict.fromkeys(("total_tokens", "totalTokenCount"), 107),
+}
+
+
+def script(*steps):
+    """A prompt that has the model take these steps; a string is an answer."""
+    responses = [{"content": step} if isinstance(step, str) else step for step in steps]
+    counted = [step if "error" in step else {**step, "usage": USAGE} for step in responses]
+    return f"Follow script<{json.dumps(counted).encode().hex()}>"
+
+
+class Lab:
+    def __init__(self, agent, url, log, home):
+        self.agent, self.cli, self.url, self.home, self._log = agent, CLIS[agent], url, home, log
+
+    def configure(self, env, files):
+        os.environ.update({name: value.replace("URL", self.url) for name, value in env.items()})
+        for name, text in files.items():
+            (self.home / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.home / name).write_text(text.replace("URL", self.url))
+
+    def spawn(self, **options):
+        return acp.manager.spawn(self.agent, **options)
+
+    def last_request(self):
+        """The latest model call that had tools, and so was no side call for a title."""
+        requests = map(json.loads, reversed(self._log.read_bytes().splitlines()))
+        return next(request for request in requests if request.get("tools"))
+
+
+@pytest.fixture(scope="session")
+def model_server(tmp_path_factory):
+    assert (BIN / "node").exists(), "The agents are not installed: run `make test-agents`."
+    log = tmp_path_factory.mktemp("model") / "requests.jsonl"
+    command = [BIN / "node", Path(__file__).with_name("model_server.mjs"), PACKAGES, log]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={}) as server:
+        yield server.stdout.readline().strip(), log
+        server.terminate()
+
+
+@pytest.fixture(params=CLIS)
+def signed_out(request, model_server, tmp_path, wire):
+    home, scratch = tmp_path / "home", tmp_path / "tmp"
+    home.mkdir()
+    scratch.mkdir()
+    model_server[1].write_text("")
+    bare = {
+        "PATH": f"{BIN}:/usr/bin:/bin",
+        "ACP_MAGIC_PATH": str(BIN),
+        "HOME": str(home),
+        "TMPDIR": str(scratch),
+    }
+    with mock.patch.dict(os.environ, bare, clear=True):
+        yield Lab(request.param, *model_server, home)
+        acp.manager.kill_all()
+
+
+@pytest.fixture
+def lab(signed_out):
+    signed_out.configure(signed_out.cli.env, signed_out.cli.files)
+    return signed_out

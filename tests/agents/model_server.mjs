@@ -1,0 +1,35 @@
+// A scripted model on loopback. A prompt carries its own script as `script<HEX OF JSON>`: a list
+// of aimock responses, one per model call of that turn. Every request is appended to a log.
+import { appendFileSync } from "node:fs";
+import { createRequire } from "node:module";
+
+const [packages, log] = process.argv.slice(2);
+const { LLMock } = createRequire(`${packages}/`)("@copilotkit/aimock");
+
+const textOf = ({ content }) =>
+  typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("");
+
+function nextStep({ messages }) {
+  const scriptsIn = (message) =>
+    message.role === "user" ? [...textOf(message).matchAll(/script<([0-9a-f]+)>/g)] : [];
+  const asked = messages.findLastIndex((message) => scriptsIn(message).length);
+  if (asked < 0) return { content: "No script." };
+  const steps = JSON.parse(Buffer.from(scriptsIn(messages[asked]).at(-1)[1], "hex"));
+  const toolResults = messages.slice(asked).filter((message) => message.role === "tool");
+  return steps[Math.min(toolResults.length, steps.length - 1)];
+}
+
+function respond(request) {
+  appendFileSync(log, JSON.stringify(request) + "\n");
+  const { slow, ...response } = nextStep(request);
+  return response;
+}
+
+const server = new LLMock({ host: "127.0.0.1", port: 0, chunkSize: 8 });
+server.addFixture({
+  match: { predicate: (request) => Boolean(nextStep(request).slow) },
+  response: respond,
+  latency: 100,
+});
+server.addFixture({ match: { predicate: () => true }, response: respond });
+console.log(await server.start());

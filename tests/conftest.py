@@ -1,0 +1,63 @@
+import json
+
+import pytest
+
+import acp_magic as acp
+from acp_magic.core import options
+from tests.support.helpers import LOAD, SCRIPTED
+from tests.support.kernel import Kernel
+from tests.support.schema import check_message
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """Every test starts in an empty folder, and leaves no session or setting behind."""
+    work = tmp_path / "work"
+    work.mkdir()
+    monkeypatch.chdir(work)
+    yield work
+    acp.manager.kill_all()
+    acp.manager.replies.clear()
+    acp.set_custom_agents([])
+    options.standing.clear()
+
+
+@pytest.fixture(autouse=True)
+def wire(tmp_path, monkeypatch):
+    """All that any test sends to the scripted agent must fit the official schema."""
+    log = tmp_path / "wire.jsonl"
+    log.touch()
+    monkeypatch.setenv("WIRE_LOG", str(log))
+
+    def messages():
+        return [json.loads(line) for line in log.read_bytes().split(b"\n")[:-1]]
+
+    yield messages
+    for message in messages():
+        check_message(message)
+
+
+@pytest.fixture
+def fake():
+    """Registers the scripted agent as `fake`. Call it to do so again with start-up code."""
+
+    def register(before="", **fields):
+        acp.register_agent(acp.Agent("fake", SCRIPTED, env={"BEFORE": before}, **fields))
+
+    register()
+    return register
+
+
+@pytest.fixture
+def session(fake):
+    return acp.manager.spawn("fake")
+
+
+@pytest.fixture
+def kernel(folder, wire):
+    started = Kernel(folder)
+    try:
+        assert not started.run(LOAD).error
+        yield started
+    finally:
+        started.close()

@@ -1,0 +1,34 @@
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+SCRIPTED = [sys.executable, "-S", str(Path(__file__).with_name("scripted_agent.py"))]
+LOAD = f"""
+%load_ext acp_magic
+import acp_magic as acp
+acp.register_agent(acp.Agent("fake", {SCRIPTED!r}))
+"""
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def make_program(path, script):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path

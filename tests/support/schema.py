@@ -1,0 +1,26 @@
+"""Checks what we send against the ACP schema, in the official SDK's generated models."""
+
+from acp import schema
+
+_PARAMS = {
+    "initialize": schema.InitializeRequest,
+    "session/new": schema.NewSessionRequest,
+    "session/load": schema.LoadSessionRequest,
+    "session/resume": schema.ResumeSessionRequest,
+    "session/prompt": schema.PromptRequest,
+    "session/cancel": schema.CancelNotification,
+    "session/set_config_option": schema.SetSessionConfigOptionSelectRequest,
+}
+
+
+def check_message(message):
+    assert message["jsonrpc"] == "2.0"
+    if "error" in message:
+        model, body = schema.Error, message["error"]
+    elif "method" in message:
+        model, body = _PARAMS[message["method"]], message["params"]
+    else:
+        model, body = schema.RequestPermissionResponse, message["result"]
+    # The models drop what they do not know, so a round trip also finds stray or ill-typed fields.
+    parsed = model.model_validate(body)
+    assert parsed.model_dump(mode="json", by_alias=True, exclude_unset=True) == body

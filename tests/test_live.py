@@ -1,0 +1,97 @@
+"""The live card's conversation with a front end, over the kernel's real sockets."""
+
+import json
+
+from tests.support.kernel import WIDGET
+
+BLOCKS = "%%acp fake --out r\nsay('partial'); cancelled.wait()"
+
+
+def painted(text):
+    return lambda message: (
+        message["msg_type"].startswith("comm") and text in str(message["content"])
+    )
+
+
+def test_a_click_reaches_a_running_cell_and_queued_cells_still_run(kernel):
+    run = kernel.start("%%acp fake\nrun('ls')", live=True)
+    queued = kernel.start("print('next')")
+    run.draw_widgets()
+    run.click("Allow once")
+    [output] = run.finish().outputs
+    assert "allowed by you" in output["text/plain"]
+    assert WIDGET not in output
+    assert len(run.of_type("comm_open")) == len(run.of_type("comm_close"))
+    assert queued.finish().text == "next\n"
+
+
+def test_a_double_click_answers_one_question(kernel):
+    run = kernel.start("%%acp fake --out r\nrun('ls', 'a'); run('rm x', 'b')", live=True)
+    run.draw_widgets()
+    run.click("Allow once")
+    run.until(painted("rm x"))
+    run.click("Allow once")
+    run.click("Stop")
+    run.finish()
+    assert kernel.value("[call.status for call in r.tool_calls]") == ["completed", "cancelled"]
+
+
+def test_stop_keeps_the_partial_answer(kernel):
+    run = kernel.start(BLOCKS, live=True)
+    run.until(painted("partial"))
+    run.click("Stop")
+    assert "partial\n\nfake · Stopped after" in run.finish().text
+    assert not run.error
+
+
+def test_an_interrupt_cancels_the_turn_and_keeps_the_session(kernel):
+    run = kernel.start(BLOCKS, live=True)
+    run.until(painted("partial"))
+    kernel.manager.interrupt_kernel()
+    assert "partial" in run.finish().text
+    assert "Interrupted" in run.error
+    assert len(run.error.splitlines()) == 1
+    assert kernel.value("[r.status, r.session.alive]") == ["cancelled", True]
+
+
+def test_a_second_interrupt_does_not_wait_for_the_agent(kernel):
+    run = kernel.start("%%acp fake --out r\nsay('partial'); time.sleep(60)", live=True)
+    run.until(painted("partial"))
+    kernel.manager.interrupt_kernel()
+    run.until(painted("Stopping"))
+    kernel.manager.interrupt_kernel()
+    assert "partial" in run.finish().text
+    assert kernel.value("r.session.ask('say(\"b\")').text") == "b"
+
+
+def test_where_widgets_are_not_drawn_input_asks(kernel):
+    run = kernel.start("%%acp fake\nrun('ls -l')", live=True)
+    assert "ls -l" in kernel.client.get_stdin_msg(timeout=30)["content"]["prompt"]
+    kernel.client.input("y")
+    [output] = run.finish().outputs
+    assert "allowed by you" in output["text/plain"]
+    assert run.of_type("clear_output")
+
+
+def test_an_interrupt_during_input(kernel):
+    run = kernel.start("%%acp fake --out r\nrun('ls')", live=True)
+    kernel.client.get_stdin_msg(timeout=30)
+    kernel.manager.interrupt_kernel()
+    assert "Interrupted" in run.finish().error
+    assert kernel.value("[r.text, r.session.alive]") == ["cancelled", True]
+
+
+def test_quiet_still_asks_and_then_leaves_nothing(kernel):
+    run = kernel.start("%%acp fake --quiet --out r\nrun('ls')", live=True)
+    run.draw_widgets()
+    run.click("Deny")
+    assert run.finish().outputs == []
+    assert kernel.value("r.text") == "denied"
+
+
+def test_a_flood_of_chunks_is_coalesced_and_whole(kernel):
+    script = "for n in range(50): say(*'word ' * 200); time.sleep(0.01)"
+    run = kernel.run(f"%%acp fake\n{script}", live=True)
+    assert run.text.count("word") == 10_000
+    assert len(run.messages) < 300
+    assert len(json.dumps([message["content"] for message in run.messages])) < 2_000_000

@@ -1,0 +1,143 @@
+"""The magics in a real kernel, run unattended."""
+
+import json
+
+from tests.support.helpers import SCRIPTED
+
+ECHO = "say(heard)"
+
+
+def test_a_cell_gives_one_static_output_and_no_widget(kernel):
+    run = kernel.run("%%acp fake --out r\nsay('**bold**'); time.sleep(0.4)")
+    [output] = run.outputs
+    assert set(output) == {"text/html", "text/markdown", "text/plain"}
+    assert "<strong>bold</strong>" in output["text/html"]
+    assert run.of_type("comm_open") == []
+    assert kernel.run("r").outputs == [output]
+    assert kernel.value("len(acp.metrics())") == 1
+
+
+def test_prompts_arrive_as_typed(kernel):
+    kernel.run("x = 'interpolated'")
+    body = f'{ECHO}; """\n>>> f"{{x}}" $x\n... !ls\nIn [1]: 2\n  """ # why?'
+    kernel.run(f"%%acp fake --out r\n{body}")
+    assert kernel.value("r.text") == body
+    line = f"{ECHO} # what's {{x}} $x (--yolo?"
+    kernel.run(f"if True:\n    %acp fake --out r {line}")
+    assert kernel.value("r.text") == line
+    kernel.run("%%acp demo\n>>> 1 + 1\n2")
+    assert kernel.value("acp.metrics().prompt.iloc[-1]") == ">>> 1 + 1\n2"
+    kernel.run("text = '''\n%acp fake why?\n'''\nr = %acp fake say('assigned')")
+    assert kernel.value("[text, r.text]") == ["\n%acp fake why?\n", "assigned"]
+
+
+def test_cells_continue_the_conversation_of_their_target_and_name(kernel):
+    for line in ("", "", "--session b", "--new", "--session fake-2"):
+        kernel.run(f"%%acp fake {line} --quiet\nsay('a')")
+    assert kernel.run("%%acp --session b --quiet\nsay('a')").outputs == []
+    sessions = kernel.value("acp.metrics().session.tolist()")
+    assert sessions == ["fake-1", "fake-1", "fake-2", "fake-3", "fake-2", "fake-2"]
+
+
+def test_rerunning_a_cell_rewinds_the_conversation(kernel):
+    for name in "ABC":
+        kernel.run(f"%%acp fake\nsay('answer {name}')", cell_id=name)
+    card = kernel.run(f"%%acp fake --out r\n{ECHO}", cell_id="B").text
+    assert "Replaces this cell's earlier run and 1 later turn." in card
+    heard = kernel.value("r.text")
+    assert [f"answer {name}" in heard for name in "ABC"] == [True, False, False]
+    kernel.run(f"%%acp fake --keep --out r\n{ECHO}", cell_id="B")
+    assert kernel.value("r.text") == ECHO
+
+
+def test_folder_environment_and_arguments(kernel, folder):
+    (folder / "sub dir").mkdir()
+    kernel.run("%%acp fake --cwd 'sub dir' --env A=1 --arg --x\nsay('a')")
+    kernel.run("%acp fake --out r say(json.dumps([os.getcwd(), os.environ['A'], sys.argv[1]]))")
+    assert json.loads(kernel.value("r.text")) == [str(folder / "sub dir"), "1", "--x"]
+
+
+def test_bad_input_gets_a_few_lines(kernel):
+    cases = {
+        "%%acp cluade\nhi": "Did you mean claude?",
+        "%%acp claude\nhi": "npm install -g @anthropic-ai/claude-code",
+        "%%acp\nhi": "None of claude, codex, copilot, gemini, qwen is installed",
+        "%%acp fake --nwe\nhi": "Did you mean --new?",
+        "%%acp fake --cwd nowhere\nhi": "nowhere is not one",
+        "%%acp fake --out 1x\nhi": "variable name",
+        "%%acp fake why\nhi": "left over on the %%acp line: why",
+        "%%acp fake\n \n": "prompt is empty",
+        "%acp fake": "prompt is empty",
+        "%acp_kill nobody": "no session 'nobody'",
+        "%acp_kill": "Say what to end",
+        "%acp_agents --refesh": "Did you mean --refresh?",
+        "%acp fake say('a')\n%acp_kill fake\n%acp fake --session fake-1 hi": "was killed",
+    }
+    for cell, message in cases.items():
+        error = kernel.run(cell).error
+        assert message in error, cell
+        assert len(error.splitlines()) <= 4, cell
+
+
+def test_a_failure_shows_the_partial_answer_and_its_cause_once(kernel):
+    crash = "say('half an answer'); os._exit(3)"
+    raised = kernel.run(f"%%acp fake --out r\n{crash}")
+    assert "exited with code 3" in raised.error
+    assert "half an answer" in raised.text
+    assert "code 3" not in raised.text
+    assert kernel.value("r.status") == "failed"
+    returned = kernel.run(f"%%acp fake --no-raise-error\n{crash}")
+    assert not returned.error
+    assert "exited with code 3" in returned.text
+
+
+def test_late_text_updates_the_output(kernel, folder):
+    kernel.run("%%acp fake\nsay('early'); end(); wait_for('go'); say(' late')")
+    (folder / "go").touch()
+    message = kernel.client.get_iopub_msg(timeout=20)
+    assert message["msg_type"] == "update_display_data"
+    assert "early late" in message["content"]["data"]["text/html"]
+
+
+def test_the_tables(kernel):
+    kernel.run("%acp fake say('a'); end(usage={'inputTokens': 5, 'outputTokens': 2})")
+    kernel.run("agents = %acp_agents --refresh\nsessions = %acp_sessions\nturns = %acp_metrics")
+    assert kernel.value("list(agents.index[:2])") == ["demo", "fake"]
+    assert kernel.value("' '.join(agents)") == "name installed version transport path custom hint"
+    row = kernel.value("sessions.astype(str).fillna('<NA>').loc['fake-1'].to_dict()")
+    assert (row["alive"], row["turns"], row["tokens"], row["cost_usd"]) == (
+        "True",
+        "1",
+        "7",
+        "<NA>",
+    )
+    assert float(row["memory_mb"]) > 1
+    assert kernel.run("%acp_kill --all").text == "Ended fake-1.\n"
+    assert kernel.value("len(turns)") == kernel.value("len(acp.metrics())") == 1
+    assert "Empty DataFrame" in kernel.run("%acp_sessions").text
+
+
+def test_config(kernel):
+    kernel.run(f"%config AcpMagics.agents = [dict(id='mine', command={SCRIPTED})]")
+    kernel.run("%config AcpMagics.default_agent = 'mine'\n%config AcpMagics.allow_all = True")
+    assert kernel.run("%%acp\nrun('ls')").text.count("allowed") == 2
+    assert kernel.value("acp.ask('fake', 'run(\"ls\")').text") == "allowed"
+    assert kernel.run("%reload_ext acp_magic\n%config AcpMagics.allow_all").text.endswith("True")
+    assert "above 0" in kernel.run("%config AcpMagics.timeout = 0").text
+    assert "`command`" in kernel.run("%config AcpMagics.agents = [dict(id='x')]").text
+
+
+def test_loading_twice_doubles_nothing_and_unloading_ends_the_agents(kernel):
+    kernel.run("%load_ext acp_magic\n%reload_ext acp_magic")
+    assert len(kernel.run("%acp fake --out r say('a') # ?").outputs) == 1
+    hooks = "str(get_ipython().events.callbacks).count('note_cell')"
+    assert kernel.value(hooks) == 1
+    kernel.run("%unload_ext acp_magic")
+    assert kernel.value(f"[r.session.alive, {hooks}]") == [False, 0]
+
+
+def test_help_lists_the_flags(kernel):
+    assert (
+        "--stall-timeout SECONDS"
+        in kernel.run("print(get_ipython().find_cell_magic('acp').__doc__)").text
+    )

@@ -1,0 +1,41 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import acp_magic as acp
+
+
+def test_the_public_names():
+    assert " ".join(dir(acp)) == (
+        "AcpError Agent AgentExited AgentFailed AgentInfo AgentNotFound AgentTimeout BadInput "
+        "Interrupted LoginRequired Reply Session ToolCall ask available_agents detect_agents "
+        "get_agent load_ipython_extension manager metrics register_agent set_custom_agents "
+        "unload_ipython_extension"
+    )
+    assert all(getattr(acp, name) is not None for name in dir(acp))
+
+
+def test_type_checkers_see_the_same_names():
+    tree = ast.parse(Path(acp.__file__).read_text())
+    typed = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname}
+    assert typed == set(dir(acp))
+
+
+def modules_after(code):
+    listing = f"{code}\nimport sys; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", listing], text=True).split())
+
+
+def test_loading_imports_nothing_heavy():
+    shell = "from IPython import InteractiveShell; shell = InteractiveShell.instance()"
+    loaded = modules_after(f"{shell}; shell.run_line_magic('load_ext', 'acp_magic')")
+    added = loaded - modules_after(shell)
+    assert "acp_magic.notebook.magics" in added
+    heavy = {"pandas", "ipywidgets", "markdown_it", "pexpect", "psutil", "acp_magic.sessions"}
+    assert not added & heavy
+
+
+def test_a_plain_script_needs_no_ipython():
+    used = modules_after("import acp_magic as acp; assert acp.ask('demo:brief', 'ls').text")
+    assert not used & {"IPython", "pandas", "ipywidgets", "markdown_it"}

@@ -1,0 +1,53 @@
+import pytest
+
+import acp_magic as acp
+
+
+def test_with_nobody_to_ask_the_answer_is_no(session):
+    reply = session.ask("run('rm -rf data')")
+    [call] = reply.tool_calls
+    assert (reply.text, call.status, call.decided_by) == ("denied", "denied", "nobody")
+    assert all("--allow-all" in form for form in reply._repr_mimebundle_().values())
+
+
+def test_allow_all_lasts_one_turn_and_never_says_always(session):
+    assert session.ask("say(ask())", allow_all=True).text == "y"
+    assert session.ask("say(ask())").text == "z"
+
+
+@pytest.mark.parametrize("allow_all", [True, False])
+def test_without_a_fitting_option_the_request_is_cancelled(session, allow_all):
+    reply = session.ask("say(ask(options=OPTIONS[:1]))", allow_all=allow_all)
+    assert (reply.text, reply.tool_calls[0].decision) == ("cancelled", "denied")
+
+
+def test_a_callback_sees_the_command_and_only_true_allows(session):
+    def is_ls(call):
+        return call.command == "ls" or "truthy"
+
+    reply = session.ask("run('ls', 'a'); run('rm x', 'b')", on_permission=is_ls)
+    assert reply.text.split() == ["allowed", "denied"]
+
+
+def test_a_worker_thread_never_reads_the_keyboard(session, monkeypatch):
+    monkeypatch.setattr("builtins.input", lambda _: "y")
+    assert session.ask("run('ls')").text == "allowed"
+    assert session.submit("run('ls')").result().text == "denied"
+
+
+def test_for_this_session_covers_the_same_thing_in_the_same_session(session, monkeypatch):
+    typed, shown = ["s", "", "n"], []
+    monkeypatch.setattr("builtins.input", lambda text: shown.append(text) or typed.pop(0))
+    assert session.ask("run('git status')").text == "allowed"
+    assert "s = shell(git status) for this session" in shown[0]
+    assert session.ask("run('git status')").text == "allowed"
+    assert session.ask("run('git status; rm x')").text == "denied"
+    assert acp.ask("fake", "run('git status')").text == "denied"
+    assert not typed
+
+
+def test_a_command_cannot_hide_part_of_itself(session, monkeypatch):
+    shown = []
+    monkeypatch.setattr("builtins.input", lambda text: shown.append(text) or "n")
+    session.ask(r"run('echo \x1b]0;; rm -rf data\x07\rls')")
+    assert r"echo \x1b]0;; rm -rf data\x07\rls" in shown[0]

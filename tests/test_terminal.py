@@ -1,0 +1,37 @@
+"""Terminal IPython, on a real pty."""
+
+import sys
+
+import pexpect
+import pytest
+
+from tests.support.helpers import SCRIPTED
+
+
+@pytest.fixture
+def terminal(wire):
+    arguments = ["-m", "IPython", "--simple-prompt", "--ext=acp_magic"]
+    child = pexpect.spawn(sys.executable, arguments, encoding="utf-8", timeout=30, echo=False)
+    child.sendline(f"%config AcpMagics.agents = [dict(id='fake', command={SCRIPTED})]")
+    child.expect_exact("In [2]")
+    yield child
+    child.close(force=True)
+
+
+def test_text_streams_and_a_question_is_typed(terminal):
+    terminal.sendline(r"%acp fake say('\x1b[2Jfirst words'); run('ls -l')")
+    terminal.expect_exact("first words")
+    assert "\x1b[2J" not in terminal.before
+    terminal.expect("(?s)wants to run a command.*ls -l.*Allow")
+    terminal.sendline("y")
+    terminal.expect(r"(?s)✓ ls -l \(allowed by you\)\s+allowed\s+fake · Done in")
+    assert "first words" not in terminal.before
+
+
+def test_ctrl_c_cancels_the_turn(terminal):
+    terminal.sendline("%acp fake --out r say('partial'); cancelled.wait()")
+    terminal.expect_exact("partial")
+    terminal.sendintr()
+    terminal.expect("(?s)Stopped after.*Interrupted")
+    terminal.sendline("print(r.status, r.session.alive)")
+    assert terminal.expect_exact(["cancelled True", "Error"]) == 0
