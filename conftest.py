@@ -5,6 +5,8 @@ import tempfile
 
 from hypothesis import settings
 
+OUTER_HOME = os.path.expanduser("~")
+
 # No test may find an agent that a person has installed, or read their settings.
 _home = tempfile.TemporaryDirectory(prefix="acp-magic-home-")
 os.environ.update(

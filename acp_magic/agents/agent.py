@@ -51,6 +51,8 @@ class Agent:
 
     #: Its token counts run on from turn to turn.
     cumulative_tokens: bool = False
+    #: The title of a shell tool call is exactly its command, which it gives nowhere else.
+    command_in_title: bool = False
     #: A chunk of answer text that matches is the program's remark, not the model's.
     status_pattern: str | None = None
     #: A last chunk of answer text that matches is a failure.

@@ -73,6 +73,7 @@ BUILT_IN = (
         packages=["@google/gemini-cli"],
         version_command="gemini --version",
         model_args=_MODEL_FLAG,
+        command_in_title=True,
         status_pattern=r"\[MODE_UPDATE\] ",
     ),
     Agent(

@@ -125,6 +125,8 @@ class Turn:
                     self._update_tool(tool_id, {"status": "cancelled"})
 
     def _speak(self, event: ev.Text | ev.Thought) -> None:
+        if not event.text:
+            return
         if self.first_token_s is None:
             self.first_token_s = event.at
         thought = isinstance(event, ev.Thought)

@@ -21,7 +21,7 @@ _CSS = f"""<style>
 .acp-style {{ display:none !important }}
 .acp-live {{ {styles.FRAME}; margin-right:20px; overflow:visible }}
 .acp-live .widget-html, .acp-live .widget-htmlmath {{ margin:0; min-width:0 }}
-.acp-live .widget-html-content, .acp-live .widget-htmlmath-content {{ min-width:0 }}
+.acp-live .widget-html-content, .acp-live .widget-htmlmath-content {{ min-width:0; flex:1 }}
 .acp-live .acp-top > :first-child {{ flex:1 }}
 .acp-live .jupyter-button {{ width:auto; height:28px; line-height:26px; padding:0 14px;
   margin:8px 8px 0 0; border:1px solid {styles.LINE}; border-radius:6px; box-shadow:none }}

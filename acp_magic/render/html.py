@@ -117,7 +117,7 @@ def question(call: ToolCall, grants: Sequence[str], turn: Turn) -> str:
         f'<div style="margin:0 0 .5em"><strong>{_safe(wording.request_heading(call, turn))}'
         f'</strong></div><div style="{_BOX}">'
         f"{subject and styles.pre(subject, _SCROLLING)}{_diffs(call.diffs, turn, None)}</div>"
-    ) + (rules and f'<div style="{FAINT}">For this session grants {rules}</div>')
+    ) + (rules and f'<div style="{FAINT}">Allowing for this session grants {rules}</div>')
 
 
 def failure(message: str) -> str:

@@ -4,7 +4,7 @@ Styles are inline and free of CSS variables, as that is what survives in an untr
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from html import escape
 from typing import Any
@@ -35,27 +35,29 @@ _TAG_STYLES = {
     "blockquote_open": f"margin:0 0 .7em;padding:0 1em;border-left:3px solid {styles.LINE}",
     "table_open": "margin:0 0 .9em;table-layout:auto;font-size:.95em",
 }
+_CELL = "max-width:none;padding:.3em 1em .3em .6em"
 _HEADING_SIZES = {"h1": "1.35em", "h2": "1.2em", "h3": "1.08em"}
 
 
 @lru_cache(maxsize=64)
-def _lexer(language: str) -> Any:
+def _highlighter(language: str) -> Callable[[str], str] | None:
+    from pygments import highlight
+    from pygments.formatters.html import HtmlFormatter
     from pygments.lexers import get_lexer_by_name
     from pygments.util import ClassNotFound
 
     try:
-        return get_lexer_by_name(language, stripnl=False)
+        lexer = get_lexer_by_name(language, stripnl=False)
     except ClassNotFound:
         return None
+    formatter = HtmlFormatter(nowrap=True)
+    return lambda code: highlight(code, lexer, formatter)
 
 
 def code_block(code: str, language: str = "") -> str:
     """Pygments' class names take their colours from the notebook's theme."""
-    if language and len(code) <= MAX_HIGHLIGHTED and (lexer := _lexer(language.lower())):
-        from pygments import highlight
-        from pygments.formatters.html import HtmlFormatter
-
-        body = highlight(code, lexer, HtmlFormatter(nowrap=True))
+    if language and len(code) <= MAX_HIGHLIGHTED and (highlight := _highlighter(language)):
+        body = highlight(code)
     else:
         body = escape(code, quote=False)
     return styles.pre(body.removesuffix("\n"), "margin:0 0 .8em;border-radius:6px")
@@ -99,7 +101,7 @@ def _render_styled(self: RendererHTML, tokens: Sequence[Token], index: int, *res
         size = _HEADING_SIZES.get(token.tag, "1em")
         token.attrs["style"] = f"font-size:{size};font-weight:600;margin:.7em 0 .4em"
     elif token.type in ("th_open", "td_open"):
-        token.attrs["style"] = f"{token.attrs.get('style', 'text-align:left')};max-width:none"
+        token.attrs["style"] = f"{token.attrs.get('style', 'text-align:left')};{_CELL}"
     else:
         token.attrs["style"] = _TAG_STYLES[token.type]
     return self.renderToken(tokens, index, *rest)

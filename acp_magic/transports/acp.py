@@ -207,7 +207,10 @@ class AcpTransport(JsonRpcTransport):
     def _on_tool(self, call: Json) -> None:
         self._clear_suspect()
         self._mid_passage, self._used_tools = False, True
-        self._tool(call["toolCallId"], **tool_fields(call))
+        fields = tool_fields(call)
+        if self.agent.command_in_title and fields["kind"] == "execute":
+            fields["command"] = fields["command"] or fields["title"]
+        self._tool(call["toolCallId"], **fields)
 
     def _on_request(self, request_id: Any, method: str, params: Json) -> bool:
         if method != "session/request_permission":

@@ -1,17 +1,36 @@
 """Agents describe an edit in several ways; a turn holds it in one."""
 
 import os
+from itertools import groupby
+from typing import Any
 
 from acp_magic.core.events import Diff
 
 _MAX_READ = 2_000_000
 
 
+def _span(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+
 def between(path: str, old: str | None, new: str | None) -> Diff:
-    from difflib import unified_diff
+    from difflib import SequenceMatcher
+
+    # difflib's own matching takes a second on 10,000 lines, and is quadratic.
+    from rapidfuzz.distance import Levenshtein
 
     before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
-    return Diff(str(path), "\n".join(list(unified_diff(before, after, lineterm=""))[2:]))
+    grouper: Any = SequenceMatcher()
+    grouper.opcodes = Levenshtein.opcodes(before, after).as_list()
+    lines = []
+    for hunk in grouper.get_grouped_opcodes():
+        first, last = hunk[0], hunk[-1]
+        lines.append(f"@@ -{_span(first[1], last[2])} +{_span(first[3], last[4])} @@")
+        for unchanged, steps in groupby(hunk, lambda step: step[0] == "equal"):
+            run = list(steps)
+            lines += [(" " if unchanged else "-") + line for line in before[run[0][1] : run[-1][2]]]
+            lines += [] if unchanged else ["+" + line for line in after[run[0][3] : run[-1][4]]]
+    return Diff(str(path), "\n".join(lines))
 
 
 def overwriting(path: str, new: str) -> Diff:

@@ -37,7 +37,11 @@ QUIET = {
     "telemetry": {"enabled": False},
 }
 GEMINI = {**QUIET, "security": {"auth": {"selectedType": "gemini-api-key"}}}
-QWEN = {**QUIET, "memory": {"enableManagedAutoMemory": False}}
+QWEN = {
+    **QUIET,
+    "memory": {"enableManagedAutoMemory": False},
+    "tools": {"todoWrite": {"enabled": True}},
+}
 CODEX = """\
 model = "fake-model"
 model_provider = "lab"
@@ -89,11 +93,6 @@ CLIS = {
         },
         write=lambda path, text: call("create", path=path, file_text=text),
         shell=lambda command: call("bash", command=command, description="A command"),
-        plan=[
-            call(
-                "sql", description="Plan", query="INSERT INTO todos (id, title) VALUES ('a', 'Look')"
-            )
-        ],
         lax_env={"COPILOT_ALLOW_ALL": "true"},
     ),
     "gemini": Cli(
@@ -105,7 +104,6 @@ CLIS = {
         files={".gemini/settings.json": json.dumps(GEMINI)},
         write=lambda path, text: call("write_file", file_path=path, content=text),
         shell=lambda command: call("run_shell_command", command=command),
-        plan=[call("write_todos", todos=[{"description": "Look", "status": "pending"}])],
         other_model="gemini-3.8-flash",
         lax_env={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
         lax_files={

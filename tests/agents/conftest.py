@@ -28,6 +28,11 @@ def script(*steps):
     return f"Follow script<{json.dumps(counted).encode().hex()}>"
 
 
+def only(agents):
+    """Limits a scenario to the agents that have its feature."""
+    return pytest.mark.parametrize("signed_out", list(agents), indirect=True)
+
+
 class Lab:
     def __init__(self, agent, url, log, home):
         self.agent, self.cli, self.url, self.home, self._log = agent, CLIS[agent], url, home, log

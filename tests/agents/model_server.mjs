@@ -15,8 +15,8 @@ function nextStep({ messages }) {
   const asked = messages.findLastIndex((message) => scriptsIn(message).length);
   if (asked < 0) return { content: "No script." };
   const steps = JSON.parse(Buffer.from(scriptsIn(messages[asked]).at(-1)[1], "hex"));
-  const toolResults = messages.slice(asked).filter((message) => message.role === "tool");
-  return steps[Math.min(toolResults.length, steps.length - 1)];
+  const taken = messages.slice(asked).filter((message) => message.tool_calls?.length).length;
+  return steps[Math.min(taken, steps.length - 1)];
 }
 
 function respond(request) {

@@ -8,7 +8,8 @@ import pytest
 
 import acp_magic as acp
 from acp_magic.core.events import Text, Thought
-from tests.agents.conftest import PACKAGES, script
+from tests.agents.clis import CLIS
+from tests.agents.conftest import PACKAGES, only, script
 from tests.support.helpers import eventually, is_running
 
 LONG = {"content": "A long answer. " * 200, "slow": True}
@@ -22,11 +23,11 @@ def test_it_is_detected_in_its_version(signed_out):
 
 def test_a_conversation(lab):
     session = lab.spawn()
-    slowly = {"content": "日本語 comes a piece at a time.", "reasoning": "Let me see.", "slow": True}
+    slowly = {"content": "日本語 comes a piece at a time.", "reasoning": "Hmm.", "slow": True}
     first = session.ask("My cat is Miso.\n{x} $y\n" + script(slowly))
     assert first.text == slowly["content"]
     assert sum(isinstance(event, Text) for event in first.events) > 1
-    assert "Let me see." in "".join(e.text for e in first.events if isinstance(e, Thought))
+    assert "Hmm." in "".join(e.text for e in first.events if isinstance(e, Thought))
 
     second = session.ask(script(lab.cli.shell("echo $((6 * 7))"), "Two."), allow_all=True)
     assert second.text == "Two."
@@ -42,6 +43,7 @@ def test_a_conversation(lab):
         assert table.cost_usd.isna().all()
 
 
+@only(name for name, cli in CLIS.items() if cli.plan)
 def test_a_plan(lab):
     reply = lab.spawn(**lab.cli.plan_options).ask(script(*lab.cli.plan, "Planned."))
     assert [step.text for step in reply.plan] == ["Look"]

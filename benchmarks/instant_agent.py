@@ -1,0 +1,53 @@
+"""An ACP agent that answers at once. The prompt names the answer, from those below."""
+
+import json
+import sys
+import time
+
+
+def text(piece):
+    return {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": piece}}
+
+
+def tool(number, **fields):
+    call = {"toolCallId": str(number), "title": f"Step {number}", "status": "completed"}
+    return {"sessionUpdate": "tool_call", **call, **fields}
+
+
+def cut(whole, size):
+    return (text(whole[start : start + size]) for start in range(0, len(whole), size))
+
+
+def big_diff():
+    old = "".join(f"line {n}\n" for n in range(10_000))
+    diff = {"type": "diff", "path": "/big", "oldText": old, "newText": old.replace("0\n", "O\n")}
+    return [tool(0, kind="edit", content=[diff])]
+
+
+SECTION = (
+    "## Step\n\nSome **bold** text, `code` and $x^2$.\n\n- one\n- two\n\n```python\nx = 1\n```\n\n"
+)
+ANSWERS = {
+    "hello": lambda: [text("Hello.")],
+    "second": lambda: time.sleep(1) or [text("Hello.")],
+    "chunks": lambda: (text(f"w{n:05} ") for n in range(20_000)),
+    "markdown": lambda: cut(SECTION * (140_000 // len(SECTION)), 7),
+    "code": lambda: cut("```python\n" + "x = f(1)\n" * 111_111 + "```", 50),
+    "tools": lambda: map(tool, range(2000)),
+    "diff": big_diff,
+}
+
+
+def send(**message):
+    sys.stdout.write(json.dumps({"jsonrpc": "2.0", **message}) + "\n")
+    sys.stdout.flush()
+
+
+for line in sys.stdin:
+    request = json.loads(line)
+    if request["method"] == "session/prompt":
+        for update in ANSWERS[request["params"]["prompt"][0]["text"].strip()]():
+            send(method="session/update", params={"sessionId": "s", "update": update})
+    if "id" in request:
+        result = {"protocolVersion": 1, "sessionId": "s", "stopReason": "end_turn"}
+        send(id=request["id"], result=result)

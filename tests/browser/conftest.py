@@ -1,0 +1,44 @@
+import pytest
+
+from tests.support.helpers import LOAD
+from tests.support.lab import Notebook, chromium, jupyterlab, write_notebook
+
+
+@pytest.fixture(scope="session")
+def address_of(tmp_path_factory):
+    root = tmp_path_factory.getbasetemp()
+    with jupyterlab(root, tmp_path_factory.mktemp("lab")) as address:
+        yield lambda path: address(path.relative_to(root))
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def open_file(browser, address_of):
+    opened = []
+
+    def open_one(path, **how):
+        page = browser.new_context(viewport={"width": 1100, "height": 1400}).new_page()
+        opened.append(Notebook(page, address_of(path), path, **how))
+        return opened[-1]
+
+    yield open_one
+    for notebook in opened:
+        notebook.close()
+
+
+@pytest.fixture
+def run_all(open_file, folder):
+    """Opens a notebook of these cells, after a cell 0 that loads the extension, and runs it."""
+
+    def run(*cells):
+        write_notebook(folder / "test.ipynb", LOAD, *cells)
+        notebook = open_file(folder / "test.ipynb")
+        notebook.run_all()
+        return notebook
+
+    return run

@@ -1,0 +1,92 @@
+"""The card in a real JupyterLab."""
+
+import nbformat
+from playwright.sync_api import expect
+
+RICH = r"""Costs $5 and $10; \begin{x}y\end{x}; $e^{i\pi}$.
+
+```python
+import math
+```
+
+<img src=x onerror="window.attacked=1"> ![x](http://127.0.0.1:9/leak.png)
+"""
+
+
+def check_rich(output):
+    expect(output).to_contain_text(r"Costs $5 and $10; \begin{x}y\end{x};")
+    expect(output.locator("mjx-container")).to_have_count(1)
+    expect(output).to_contain_text("<img src=x")
+    expect(output.locator("img")).to_have_count(0)
+    colour = "element => getComputedStyle(element).color"
+    keyword, prose = output.locator("pre .kn"), output.locator("p").first
+    assert keyword.evaluate(colour) != prose.evaluate(colour)
+
+
+def test_text_code_and_math_appear_before_the_turn_ends(run_all, folder):
+    notebook = run_all(f"%%acp fake\nsay({RICH!r}); wait_for('go'); say('The end.')")
+    output = notebook.output(1)
+    expect(output).to_contain_text("Working")
+    check_rich(output)
+    (folder / "go").touch()
+    expect(output).to_contain_text("Done in")
+    expect(output.locator(".jp-OutputArea-child")).to_have_count(1)
+    expect(output.locator(".jupyter-widgets")).to_have_count(0)
+    check_rich(output)
+
+
+def test_permission_buttons_work_under_run_all(run_all, folder):
+    notebook = run_all(
+        "%%acp demo\nwrite a.txt: first",
+        "%%acp demo\nwrite b.txt: second",
+        "%%acp demo\nwrite c.txt: third",
+        "%%acp demo\nwrite c.txt: fourth",
+        "print('all done')",
+    )
+    for index, (line, label) in enumerate(
+        [("+first", "Allow once"), ("+second", "Deny"), ("+third", "Allow for this session")], 1
+    ):
+        expect(notebook.output(index).locator(".acp-question")).to_contain_text(line)
+        notebook.click(label)
+    expect(notebook.output(5)).to_contain_text("all done")
+    written = {path.name: path.read_text() for path in folder.glob("*.txt")}
+    assert written == {"a.txt": "first\n", "c.txt": "fourth\n"}
+
+
+def test_stop(run_all):
+    notebook = run_all("%%acp fake\nsay('partial'); cancelled.wait()")
+    expect(notebook.output(1)).to_contain_text("partial")
+    notebook.click("Stop")
+    expect(notebook.output(1).locator(".acp-card")).to_contain_text("Stopped after")
+
+
+def test_an_interrupt_keeps_the_answer_and_the_session_and_stops_run_all(run_all):
+    notebook = run_all(
+        "%%acp fake --out r\nsay('partial'); cancelled.wait()",
+        "%%acp fake\nsay('requests so far: %d' % len(received))",
+    )
+    expect(notebook.output(1)).to_contain_text("partial")
+    notebook.command("notebook:interrupt-kernel")
+    expect(notebook.output(1)).to_contain_text("Interrupted")
+    expect(notebook.output(1).locator(".acp-card")).to_contain_text("partial")
+    expect(notebook.cell(2).locator(".jp-InputPrompt")).to_have_text("[ ]:")
+    notebook.cell(2).locator(".cm-content").click()
+    notebook.command("notebook:run-cell")
+    expect(notebook.output(2)).to_contain_text("requests so far: 5")
+
+
+def test_a_saved_notebook_reopens_untrusted_and_without_a_kernel(run_all, open_file, folder):
+    notebook = run_all(f"%%acp fake\nsay({RICH!r}); run('ls')")
+    notebook.click("Allow once")
+    expect(notebook.output(1)).to_contain_text("Done in")
+    saved = notebook.save()
+    [output] = saved.cells[1].outputs
+    assert set(output.data) == {"text/html", "text/markdown", "text/plain"}
+    assert "widgets" not in saved.metadata
+
+    saved.metadata.kernelspec.name = "not-installed"  # Any change also voids its signature.
+    nbformat.write(saved, folder / "copy.ipynb")
+    copy = open_file(folder / "copy.ipynb", with_kernel=False)
+    check_rich(copy.output(1))
+    expect(copy.output(1)).to_contain_text("allowed by you")
+    expect(copy.output(1).locator(".acp-card")).to_have_css("border-top-style", "solid")
