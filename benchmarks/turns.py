@@ -16,7 +16,8 @@ WARM_TURNS = 30
 CLIENTS = {
     "floor": ("%load_ext benchmarks.floor", "%%floor", "from benchmarks.floor import ask"),
     "ours": (
-        f"%load_ext acp_magic\nimport acp_magic as acp\nacp.register_agent(acp.Agent('a', {AGENT}))",
+        "%load_ext acp_magic\nimport acp_magic as acp\n"
+        f"acp.register_agent(acp.Agent('a', {AGENT}))",
         "%%acp a",
         "ask = acp.manager.sessions()[0].ask",
     ),

@@ -4,16 +4,15 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, NoReturn
 
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import environment, words
 
-TRANSPORTS = ("acp", "claude", "codex")
+TRANSPORTS = ("acp", "claude", "codex", "pty", "exec", "stdio")
+CONSENTS = ("asks", "read-only", "unasked")
 _SHELL_SYNTAX = re.compile(r"[;&|<>`$\r\n]")
-_ARGUMENT_LISTS = ("command", "aliases", "packages", "drop_env", "model_args", "resume_args")
-_PATTERNS = ("version_pattern", "status_pattern", "error_pattern")
 
 
 @dataclass(frozen=True)
@@ -40,14 +39,49 @@ class Agent:
     version_pattern: str = r"(\d+(?:\.\d+)+[\w.+-]*\w|\d+\.\d+)"
     #: Unrelated programs have its name, so it counts only if `version_pattern` matches.
     has_lookalikes: bool = False
+    #: Where even the version does not tell: what its `--help` must match.
+    help_pattern: str | None = None
+    #: Other programs that go by this id, each driven in its own way.
+    variants: Sequence["Agent"] = field(default=(), repr=False)
 
     env: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)
     #: Inherited variables that would stop it starting, or stop it asking.
     drop_env: Sequence[str] = ()
-    #: Arguments that choose `{model}`. Without them the protocol is used.
+    #: Variables set to a fresh random secret, to lock a port that it would leave open.
+    password_env: Sequence[str] = ()
+
+    # How options reach it. Without such arguments the protocol is used, if it has a way.
+    # In any argument or variable, `{scratch}` is a private folder that goes with the process.
+    #: Choose `{model}`.
     model_args: Sequence[str] = ()
-    #: Arguments that reopen the conversation `{id}`. Without them the protocol is used.
+    #: Choose `{effort}`.
+    effort_args: Sequence[str] = ()
+    #: Choose `{mode}`.
+    mode_args: Sequence[str] = ()
+    #: Add `{folder}`; repeated for each.
+    add_dir_args: Sequence[str] = ()
+    #: Load the MCP servers in the JSON `{file}`.
+    mcp_args: Sequence[str] = ()
+    #: Reopen the conversation `{id}`.
     resume_args: Sequence[str] = ()
+    #: Reopen the latest conversation in the folder.
+    continue_args: Sequence[str] = ()
+
+    #: "asks": it asks before it writes. "read-only": it cannot ask, so it runs in `plan_mode`
+    #: unless the turn has --allow-all. "unasked": it has no such mode, so it needs --allow-all.
+    #: None, for a custom program with no protocol to ask in: it is run as it was defined.
+    consent: str | None = None
+    #: Its name for the mode that it normally runs in, if that has to be chosen.
+    usual_mode: str | None = None
+    #: Its name for the mode in which it changes nothing.
+    plan_mode: str = "plan"
+    #: The form in which it takes deny rules, for what it does without asking.
+    deny_format: str | None = None
+
+    #: For pty and stdio: matches the end of its output when it waits for the next prompt.
+    ready: str | None = None
+    #: For pty and exec: more of how it talks.
+    dialect: Any = field(default=None, repr=False)
 
     #: Its token counts run on from turn to turn.
     cumulative_tokens: bool = False
@@ -65,16 +99,23 @@ class Agent:
         if self.id == "all":
             self._refuse("id", "must not be 'all', which names every agent")
         self._set("name", self.name or self.id)
-        for name in _ARGUMENT_LISTS:
-            self._convert(name, words)
+        for declared in fields(self):
+            name = declared.name
+            if declared.type == Sequence[str]:
+                self._convert(name, words)
+            elif name.endswith(("_pattern", "ready")) and getattr(self, name) is not None:
+                self._convert(name, lambda pattern: re.compile(pattern).pattern)
         self._convert("env", environment)
         if not self.command or not self.command[0]:
             self._refuse("command", "must name a program")
         if self.transport not in TRANSPORTS:
             self._refuse("transport", f"must be one of {', '.join(TRANSPORTS)}")
-        for name in _PATTERNS:
-            if getattr(self, name) is not None:
-                self._convert(name, lambda pattern: re.compile(pattern).pattern)
+        if self.consent is None and self.transport in ("acp", "claude", "codex"):
+            self._set("consent", "asks")
+        if self.consent not in (None, *CONSENTS):
+            self._refuse("consent", f"must be one of {', '.join(CONSENTS)}")
+        if self.transport == "pty" and self.ready is None and self.dialect is None:
+            self._refuse("ready", "must match the program's prompt, which ends each turn")
         if self.version_command is not None:
             self._convert("version_command", self._version_words)
 

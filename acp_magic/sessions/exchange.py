@@ -267,7 +267,7 @@ class Exchange:
             return math.inf, self.abandon
         too_long = self._began + self.turn.waiting_s + limit
         too_quiet = max(self._transport.last_heard, self._wait_ended) + stall
-        if too_long < too_quiet or self.turn.running_tools:
+        if too_long < too_quiet or self.turn.running_tools or not self._transport.streams:
             return too_long, partial(self._time_out, "was still working after", limit, "--timeout")
         return too_quiet, partial(self._time_out, "was silent for", stall, "--stall-timeout")
 

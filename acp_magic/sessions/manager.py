@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from acp_magic.agents import registry
+from acp_magic.agents.launch import Launch
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import Options
 from acp_magic.core.text import suggestion
@@ -20,7 +21,6 @@ from acp_magic.sessions.reply import Reply
 from acp_magic.sessions.session import Session
 from acp_magic.sessions.targets import Target, parse_target
 from acp_magic.sessions.watcher import Watcher
-from acp_magic.transports.base import Launch
 
 #: Each idle agent holds 120 to 600 MB. Past this many, the least recently used are closed.
 MAX_IDLE = 8

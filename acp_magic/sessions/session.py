@@ -10,6 +10,7 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from acp_magic.agents.launch import Launch
 from acp_magic.core.errors import AgentExited, BadInput
 from acp_magic.core.events import Event
 from acp_magic.core.options import Options
@@ -20,7 +21,7 @@ from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.reply import Reply
 from acp_magic.sessions.watcher import Watcher
 from acp_magic.transports import transport_class
-from acp_magic.transports.base import Launch, Transport
+from acp_magic.transports.base import Transport
 
 if TYPE_CHECKING:
     from acp_magic.sessions.manager import Manager
@@ -94,12 +95,12 @@ class Session:
 
     @property
     def pid(self) -> int | None:
-        return self._transport.process.pid if self._transport else None
+        return self._transport.pid if self._transport else None
 
     @property
     def stderr(self) -> str:
         """The end of what its latest process wrote to standard error."""
-        return self._transport.process.stderr if self._transport else ""
+        return self._transport.stderr if self._transport else ""
 
     def __repr__(self) -> str:
         state = "killed" if self.killed else "alive" if self.alive else "closed"
@@ -259,4 +260,4 @@ class Session:
 
     def wait_closed(self) -> None:
         if self._transport:
-            self._transport.process.wait()
+            self._transport.wait_stopped()

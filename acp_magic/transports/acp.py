@@ -30,6 +30,8 @@ def _choices(option: Json) -> dict[str, str]:
 
 
 class AcpTransport(JsonRpcTransport):
+    by_protocol = frozenset({"model", "resume"})
+
     _session_id: str | None = None
     _model: str | None = None
     _prompted = False

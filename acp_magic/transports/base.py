@@ -2,16 +2,13 @@
 
 import contextlib
 import itertools
-import os
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
 
-from acp_magic.agents import search
-from acp_magic.agents.agent import Agent
+from acp_magic.agents.launch import Launch, Scratch
 from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError, AgentExited, AgentFailed, LoginRequired
 from acp_magic.core.text import last_lines
@@ -20,31 +17,13 @@ from acp_magic.processes.process import Process
 Sink = Callable[[list[ev.Event]], None]
 
 
-@dataclass(frozen=True)
-class Launch:
-    """All that is fixed when a process starts. To change any of it takes a new process."""
-
-    agent: Agent
-    program: str
-    cwd: str
-    env: Mapping[str, str] = field(default_factory=dict, repr=False)
-    args: Sequence[str] = ()
-    model: str | None = None
-
-    def environment(self) -> dict[str, str]:
-        inherited = {k: v for k, v in os.environ.items() if k not in self.agent.drop_env}
-        # Some agents trust PWD over their real folder.
-        env = {**inherited, "PWD": self.cwd, **self.agent.env, **self.env}
-        return search.environment_for(self.program, env)
-
-
-def filled(template: Sequence[str], name: str, value: str | None) -> list[str]:
-    """The arguments with `{name}` replaced; none if there is no value."""
-    return [] if value is None else [word.replace(f"{{{name}}}", value) for word in template]
-
-
 class Transport(ABC):
     """Public methods may be called from any thread; those of subclasses run under one lock."""
+
+    #: The options that this protocol can carry, for an agent that has no arguments for them.
+    by_protocol: ClassVar[frozenset[str]] = frozenset()
+    #: False if the agent prints only when it has finished, so that silence means nothing.
+    streams = True
 
     def __init__(
         self, launch: Launch, resume: str | None, notify: Callable[[str, Any], None]
@@ -80,24 +59,25 @@ class Transport(ABC):
         """Take the next piece of standard output."""
 
     def start(self, sink: Sink) -> None:
+        self.launch.check(self.resume, self.by_protocol)
         self._sink = sink
-        command = [
-            self.launch.program,
-            *self.agent.command[1:],
-            *filled(self.agent.model_args, "model", self.launch.model),
-            *filled(self.agent.resume_args, "id", self.resume),
-            *self.launch.args,
-        ]
+        with self._lock:
+            self._spawn()
+            with self._step():
+                self._open()
+
+    def _spawn(self, **how: Any) -> None:
+        scratch = Scratch()
+        command, env = self.launch.prepare(self.resume, scratch)
+
+        def on_exit(code: int) -> None:
+            scratch.remove()
+            self._on_exit(code)
+
         self.process = Process(
-            command,
-            self.launch.cwd,
-            self.launch.environment(),
-            on_output=self._on_output,
-            on_exit=self._on_exit,
+            command, self.launch.cwd, env, on_output=self._on_output, on_exit=on_exit, **how
         )
-        with self._step():
-            self.process.start()
-            self._open()
+        self.process.start()
 
     def prompt(self, text: str, sink: Sink) -> None:
         """From here on events go to `sink`; until now they belonged to the turn before."""
@@ -129,9 +109,20 @@ class Transport(ABC):
     def alive(self) -> bool:
         return self.process.exit_code is None and not self.stopping
 
+    @property
+    def pid(self) -> int | None:
+        return self.process.pid
+
+    @property
+    def stderr(self) -> str:
+        return self.process.stderr
+
+    def wait_stopped(self) -> None:
+        self.process.wait()
+
     def printed(self) -> str:
         """What the agent last printed, to follow the first line of an error."""
-        lines = last_lines(f"{self.noise}\n{self.process.stderr}")
+        lines = last_lines(f"{self.noise}\n{self.stderr}")
         return f" It printed:\n{lines}" if lines else ""
 
     @contextlib.contextmanager

@@ -21,6 +21,8 @@ def _unauthorized(error: Json) -> bool:
 
 
 class CodexTransport(JsonRpcTransport):
+    by_protocol = frozenset({"model", "resume"})
+
     _turn_id: str | None = None
     _cancelling = False
     _total_tokens: object = None

@@ -81,7 +81,8 @@ CLIS = {
         plan=[call("update_plan", plan=[{"step": "Look", "status": "pending"}])],
         plan_options={"args": ["-c", "tools.update_plan.enabled=true"]},
         lax_files={
-            ".codex/config.toml": f'approval_policy = "never"\nsandbox_mode = "workspace-write"\n{CODEX}'
+            ".codex/config.toml": 'approval_policy = "never"\nsandbox_mode = "workspace-write"\n'
+            + CODEX
         },
     ),
     "copilot": Cli(

@@ -1,26 +1,10 @@
-"""The built-in agents. Each is launched so that it asks before it writes."""
-
-import sys
-from pathlib import Path
+"""The built-in agents that speak a protocol. Each is launched so that it asks before it writes."""
 
 from acp_magic.agents.agent import Agent
 
-#: With no agent named, the first of these that is installed is used. Never `demo`.
-DEFAULT_ORDER = ("claude", "codex", "copilot", "gemini", "qwen")
-
 _MODEL_FLAG = ["--model", "{model}"]
 
-# Isolated, so that a json.py in the user's folder cannot stand in for the real one.
-_RUN_DEMO = (
-    "import sys; sys.path.append(sys.argv[1]); from acp_magic.demo.server import main; main()"
-)
-DEMO = Agent(
-    "demo",
-    [sys.executable, "-I", "-S", "-c", _RUN_DEMO, str(Path(__file__).parents[2])],
-    name="Demo agent",
-)
-
-BUILT_IN = (
+AGENTS = (
     Agent(
         "claude",
         [
@@ -87,5 +71,4 @@ BUILT_IN = (
         # Choosing a model over the protocol would rewrite the user's settings file.
         model_args=_MODEL_FLAG,
     ),
-    DEMO,
 )

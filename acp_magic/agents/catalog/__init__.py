@@ -1,0 +1,22 @@
+"""The built-in agents, as data."""
+
+import sys
+from pathlib import Path
+
+from acp_magic.agents.agent import Agent
+from acp_magic.agents.catalog import protocols
+
+#: With no agent named, the first of these that is installed is used. Never `demo`.
+DEFAULT_ORDER = ("claude", "codex", "copilot", "gemini", "qwen")
+
+# Isolated, so that a json.py in the user's folder cannot stand in for the real one.
+_RUN_DEMO = (
+    "import sys; sys.path.append(sys.argv[1]); from acp_magic.demo.server import main; main()"
+)
+DEMO = Agent(
+    "demo",
+    [sys.executable, "-I", "-S", "-c", _RUN_DEMO, str(Path(__file__).parents[3])],
+    name="Demo agent",
+)
+
+BUILT_IN = (*protocols.AGENTS, DEMO)

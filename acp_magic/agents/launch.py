@@ -1,0 +1,129 @@
+"""From an agent and its options to the command line and environment of one process."""
+
+import json
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from acp_magic.agents import search
+from acp_magic.agents.agent import Agent
+from acp_magic.core.errors import BadInput
+
+#: In place of a conversation's id: the latest one in the folder.
+LATEST = "<latest>"
+
+
+@dataclass(frozen=True)
+class Extras:
+    """More for the command line and environment. `files` are written in `{scratch}`."""
+
+    args: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    files: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+class Scratch:
+    """A private folder, made only if it is wanted."""
+
+    def __init__(self) -> None:
+        self._folder: Any = None
+
+    @property
+    def path(self) -> str:
+        if self._folder is None:
+            from tempfile import TemporaryDirectory
+
+            self._folder = TemporaryDirectory(prefix="acp-magic-", ignore_cleanup_errors=True)
+        return str(self._folder.name)
+
+    def fill(self, text: str) -> str:
+        return text.replace("{scratch}", self.path) if "{scratch}" in text else text
+
+    def remove(self) -> None:
+        if self._folder is not None:
+            self._folder.cleanup()
+
+
+def filled(template: Sequence[str], name: str, value: str | None) -> list[str]:
+    """The arguments with `{name}` replaced; none if there is no value."""
+    return [] if value is None else [word.replace(f"{{{name}}}", value) for word in template]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """All that is fixed when a process starts. To change any of it takes a new process."""
+
+    agent: Agent
+    program: str
+    cwd: str
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    args: Sequence[str] = ()
+    model: str | None = None
+    effort: str | None = None
+    #: In the agent's own words; None for its usual mode.
+    mode: str | None = None
+    add_dirs: Sequence[str] = ()
+    mcp_servers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    #: The turn's deny rules, in the form that the agent takes them.
+    restrictions: Extras = Extras()
+
+    def refuse(self, flag: str) -> BadInput:
+        return BadInput(
+            f"{self.agent.name} has no way to take {flag}. Leave it out, or if you know of a "
+            "flag of the agent's own, pass that with --arg."
+        )
+
+    def check(self, resume: str | None, by_protocol: Collection[str]) -> None:
+        """Refuse an option that would otherwise be ignored."""
+        agent = self.agent
+        for name, wanted, template in (
+            ("model", self.model, agent.model_args),
+            ("effort", self.effort, agent.effort_args),
+            ("mode", self.mode, agent.mode_args),
+            ("add-dir", self.add_dirs, agent.add_dir_args),
+            ("mcp-config", self.mcp_servers, agent.mcp_args),
+            ("resume", resume not in (None, LATEST), agent.resume_args),
+            ("continue", resume == LATEST, agent.continue_args),
+        ):
+            if wanted and not template and name not in by_protocol:
+                raise self.refuse(f"--{name}")
+
+    def prepare(self, resume: str | None, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
+        """The command and its environment, with the files that they name written."""
+        agent, files = self.agent, dict(self.restrictions.files)
+        mcp_file = None
+        if self.mcp_servers and agent.mcp_args:
+            # In a file, since anyone on the machine can read a command line.
+            files["mcp.json"] = json.dumps({"mcpServers": self.mcp_servers})
+            mcp_file = "{scratch}/mcp.json"
+        for name, text in files.items():
+            Path(scratch.path, name).write_text(text, "utf-8")
+        reopen = (
+            agent.continue_args if resume == LATEST else filled(agent.resume_args, "id", resume)
+        )
+        arguments = [
+            *agent.command[1:],
+            *filled(agent.model_args, "model", self.model),
+            *filled(agent.effort_args, "effort", self.effort),
+            *filled(agent.mode_args, "mode", self.mode or agent.usual_mode),
+            *(
+                word
+                for path in self.add_dirs
+                for word in filled(agent.add_dir_args, "folder", path)
+            ),
+            *filled(agent.mcp_args, "file", mcp_file),
+            *reopen,
+            *self.restrictions.args,
+        ]
+        env = {
+            **{name: value for name, value in os.environ.items() if name not in agent.drop_env},
+            "PWD": self.cwd,  # Some agents trust it over their real folder.
+            **{name: os.urandom(24).hex() for name in agent.password_env},
+            **{name: scratch.fill(value) for name, value in agent.env.items()},
+            **self.env,
+            **{name: scratch.fill(value) for name, value in self.restrictions.env.items()},
+        }
+        command = [self.program, *map(scratch.fill, arguments), *self.args]
+        return command, search.environment_for(self.program, env)
