@@ -1,1 +1,7 @@
-"""The permission rule language."""
+"""The permission rule language. Allow is narrow and deny is wide."""
+
+from acp_magic.rules.allow import allowing, grants_for
+from acp_magic.rules.deny import denying
+from acp_magic.rules.rule import Rule, parse_rules
+
+__all__ = ["Rule", "allowing", "denying", "grants_for", "parse_rules"]

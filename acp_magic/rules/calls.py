@@ -1,0 +1,33 @@
+"""What a tool call says beyond its kind."""
+
+import os
+from collections.abc import Iterator
+
+from acp_magic.core.turn import ToolCall
+
+READING_KINDS = frozenset({"read", "search"})
+_FOLDER_KEYS = ("cwd", "workdir", "dir_path", "directory")
+
+
+def mcp_name(call: ToolCall) -> str | None:
+    """`SERVER__TOOL`, if the call is to an MCP server."""
+    return call.name[5:] if call.name and call.name.startswith("mcp__") else None
+
+
+def folder_of(call: ToolCall, cwd: str) -> str:
+    """Where its command runs."""
+    given = call.input if isinstance(call.input, dict) else {}
+    named = (given[key] for key in _FOLDER_KEYS if isinstance(given.get(key), str))
+    return os.path.join(cwd, next(named, ""))
+
+
+def strings_in(value: object) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        match pending.pop():
+            case str(text):
+                yield text
+            case dict(mapping):
+                pending.extend(mapping.values())
+            case list(items):
+                pending.extend(items)
