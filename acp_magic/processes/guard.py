@@ -33,6 +33,11 @@ def start(command: list[str]) -> int:
         import signal
 
         os.setsid()
+        if os.isatty(0):
+            import fcntl
+            import termios
+
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)  # So that Ctrl-C and /dev/tty work.
         # Python and ipykernel ignore these, and an ignored signal stays so across exec.
         for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)

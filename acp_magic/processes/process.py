@@ -25,7 +25,11 @@ _GUARD = Path(__file__).with_name("guard.py")
 _READ_SIZE = 1 << 16
 _STDERR_TAIL = 1 << 16
 # More than a pipe can hold; a descendant that keeps writing must not delay news of the exit.
-_LAST_READS = 32
+_LAST_READS = 64
+# Wide, so that programs do not wrap the lines of an answer.
+_TERMINAL_SIZE = (50, 1000)
+# Nobody is there to answer a query for the cursor's position.
+_TERMINAL_ENV = {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
 
 _running: set["Process"] = set()
 
@@ -52,8 +56,25 @@ def _reader(fd: int) -> "fdspawn[str]":
     return fdspawn(fd, encoding="utf-8", codec_errors="replace", use_poll=True)
 
 
+def _open_terminal() -> tuple[int, int]:
+    """Our end and the child's end of a pty that neither echoes nor cuts a line short."""
+    import termios
+
+    ours, theirs = os.openpty()
+    modes = termios.tcgetattr(theirs)
+    # Without ICANON, Ctrl-D is no end of file either.
+    modes[3] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN)
+    modes[6][termios.VMIN], modes[6][termios.VTIME] = 1, 0
+    termios.tcsetattr(theirs, termios.TCSANOW, modes)
+    termios.tcsetwinsize(theirs, _TERMINAL_SIZE)
+    return ours, theirs
+
+
 class Process:
-    """Callbacks run on the process's thread. `on_exit` comes once, after all its output."""
+    """Callbacks run on the process's thread. `on_exit` comes once, after all its output.
+
+    With `terminal`, the child's three streams are one pty, and all it prints counts as stdout.
+    """
 
     def __init__(
         self,
@@ -63,6 +84,7 @@ class Process:
         *,
         on_output: Callable[[str, str], None],
         on_exit: Callable[[int], None],
+        terminal: bool = False,
     ) -> None:
         if os.name != "posix":
             raise AcpError("Agents need Linux or macOS. On Windows, run Jupyter inside WSL.")
@@ -73,15 +95,22 @@ class Process:
         self._unsent = bytearray()
         self._closing_input = False
         self._lock = threading.Lock()
-        self._spawn(command, cwd, env)
+        self._spawn(command, cwd, env, terminal)
         self._thread = threading.Thread(target=self._run, name="acp-magic process", daemon=True)
 
-    def _spawn(self, command: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
+    def _spawn(
+        self, command: Sequence[str], cwd: str, env: Mapping[str, str], terminal: bool
+    ) -> None:
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
             self._lifeline, far_end = socket.socketpair()
             ours.enter_context(self._lifeline)
             theirs.enter_context(far_end)
-            (stdin, to_stdin), (from_stdout, stdout) = os.pipe(), os.pipe()
+            if terminal:
+                env = {**_TERMINAL_ENV, **env}
+                from_stdout, stdout = _open_terminal()
+                stdin, to_stdin = os.dup(stdout), os.dup(from_stdout)
+            else:
+                (stdin, to_stdin), (from_stdout, stdout) = os.pipe(), os.pipe()
             (from_stderr, stderr), (self._woken, self._wake) = os.pipe(), os.pipe()
             for fd in (stdin, stdout, stderr):
                 theirs.callback(os.close, fd)
@@ -95,7 +124,7 @@ class Process:
                 [*guard, _psutil_folder(), *command],
                 stdin=stdin,
                 stdout=stdout,
-                stderr=stderr,
+                stderr=stdout if terminal else stderr,
                 cwd=cwd,
                 env=env,
                 pass_fds=[far_end.fileno()],
@@ -152,7 +181,7 @@ class Process:
         name, stream = self._streams[fd]
         try:
             text = stream.read_nonblocking(_READ_SIZE, timeout=0)
-        except pexpect.TIMEOUT:
+        except (pexpect.TIMEOUT, BlockingIOError):
             return False
         except pexpect.EOF:
             del self._streams[fd]

@@ -8,6 +8,9 @@ _CLASSES = {
     "acp": ("acp", "AcpTransport"),
     "claude": ("claude", "ClaudeTransport"),
     "codex": ("codex", "CodexTransport"),
+    "exec": ("oneshot", "OneShotTransport"),
+    "pty": ("terminal", "TerminalTransport"),
+    "stdio": ("stdio", "StdioTransport"),
 }
 
 

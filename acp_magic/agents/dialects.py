@@ -1,0 +1,24 @@
+"""How an agent talks, where its transport alone does not say. These go in `Agent.dialect`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Hooked:
+    """A Python terminal program, run with a hook that marks what it prints."""
+
+    #: The module in transports/hooks.
+    hook: str
+
+
+@dataclass(frozen=True)
+class PerTurn:
+    """A program that runs once for each turn."""
+
+    #: How its output is read: a key of `READERS` in transports/oneshot_readers.py.
+    output: str = "text"
+    #: Its reason for failing matches this if a sign-in is what it lacks.
+    signed_out_pattern: str | None = None
+    #: Arguments that print the last answer of the conversation `{id}`, if a turn's own output
+    #: does not hold it as the model wrote it.
+    answer_args: tuple[str, ...] = ()

@@ -1,0 +1,98 @@
+"""A Python terminal program, run on its pty with a hook from hooks/ loaded into it.
+
+On the bare screen a model's text can pass for the program's question or prompt, and so win a
+"yes" that was meant for something else. The hook marks what the program says with a secret.
+"""
+
+import os
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from acp_magic.agents.launch import Scratch
+from acp_magic.core import events as ev
+from acp_magic.core.text import printable
+from acp_magic.processes.process import Process
+from acp_magic.transports import diffs
+from acp_magic.transports.jsonlines import Json, JsonLinesTransport
+
+_SITE = str(Path(__file__).with_name("hooks") / "site")
+_IGNORES_PYTHONPATH = re.compile(rb"#!(/.*python[\d.]*) -E\s*")
+
+
+def _heeding_pythonpath(command: list[str]) -> list[str]:
+    """pipx starts its scripts with `python -E`."""
+    with open(command[0], "rb") as script:
+        shebang = _IGNORES_PYTHONPATH.fullmatch(script.readline(4096))
+    return [os.fsdecode(shebang[1]), *command] if shebang else command
+
+
+class HookedTransport(JsonLinesTransport):
+    def write(self, text: str) -> None:
+        """Raw input: each line is taken as if a person had typed it at the program's prompt."""
+        self.process.write(text)
+
+    def _spawn(self, **how: Any) -> None:
+        scratch, self._secret = Scratch(), os.urandom(16).hex()
+        command, env = self.launch.prepare(self.resume, scratch)
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [_SITE, env.get("PYTHONPATH")]))
+        env["ACP_MAGIC_HOOK"] = f"{self.agent.dialect.hook} {self._secret} {scratch.path}"
+
+        def on_exit(code: int) -> None:
+            scratch.remove()
+            self._on_exit(code)
+
+        self.process = Process(
+            _heeding_pythonpath(command),
+            self.launch.cwd,
+            env,
+            on_output=self._on_output,
+            on_exit=on_exit,
+            terminal=True,
+        )
+        self.process.start()
+
+    def _open(self) -> None:
+        pass
+
+    def _tell(self, **message: object) -> None:
+        self._send({"secret": self._secret, **message})
+
+    def _prompt(self, text: str) -> None:
+        self.noise = ""
+        self._tell(prompt=text)
+
+    def _cancel(self) -> None:
+        self._tell(cancel=True)
+
+    def _on_frame(self, frame: Json) -> None:
+        if frame["secret"] != self._secret:
+            return
+        match frame:
+            case {"text": text}:
+                self._say(text)
+            case {"thought": text}:
+                self._emit(ev.Thought(text))
+            case {"notice": text}:
+                self._emit(ev.Notice(printable(text)))
+            case {"model": name}:
+                self._emit(ev.ModelUsed(name))
+            case {"usage": [sent, received]}:
+                self._emit(ev.Usage(sent, received))
+            case {"ask": tool_id, "call": call, "change": change}:
+                self._tool(tool_id, **call, diffs=change and [diffs.between(*change)])
+                self._ask(tool_id, partial(self._decide, tool_id))
+            case {"done": tool_id, "ok": ok, "output": output}:
+                self._tool(tool_id, status="completed" if ok else "failed", output=output)
+            case {"failed": reason, "signed_out": signed_out}:
+                self._fail(self._failure(reason, signed_out=signed_out))
+            case {"ended": status}:
+                self._emit(ev.Ended(status))
+            case {"ready": True}:
+                self._emit(ev.Ready())
+
+    def _decide(self, tool_id: str, allow: bool | None) -> None:
+        if allow:
+            self._tool(tool_id, status="in_progress")
+        self._tell(answer=tool_id, allow=bool(allow))

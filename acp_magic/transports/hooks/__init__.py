@@ -1,0 +1,4 @@
+"""Code that runs inside an agent's own Python, where acp_magic is not installed.
+
+These modules import only each other, the standard library and the agent, and run on Python 3.9.
+"""

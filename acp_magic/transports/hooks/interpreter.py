@@ -1,0 +1,80 @@
+"""Puts our own view in place of Open Interpreter's, which it keeps apart for that purpose."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import re
+from importlib import import_module
+from typing import Any, NoReturn
+
+from .link import Link, replace
+
+_SHELLS = ("bash", "sh", "shell", "zsh")
+_PROGRAMS = {"javascript": "node -e", "js": "node -e", "py": "python -c", "python": "python -c"}
+_DECLINED = {"role": "user", "type": "message", "content": "I have declined to run this code."}
+
+
+def install(link: Link, scratch: str) -> None:
+    start = import_module("interpreter.terminal_interface.start_terminal_interface")
+    settings = import_module("interpreter.terminal_interface.validate_llm_settings")
+
+    def no_key(*_: object, **__: object) -> NoReturn:
+        link.give_up("no API key was found.", signed_out=True)
+
+    def question(text: str = "") -> NoReturn:
+        # Either answer would change its settings files.
+        link.give_up("it has a question about its settings. Run it once in a terminal.")
+
+    def view(interpreter: Any, _: object) -> NoReturn:
+        # From here on, it only asks whether to switch to its makers' hosted model.
+        replace(builtins, "input", lambda *_: "n")
+        while True:
+            with contextlib.suppress(KeyboardInterrupt):
+                _turn(link, interpreter, link.next_prompt())
+
+    replace(builtins, "input", question)
+    replace(settings, "prompt", no_key)
+    replace(start, "check_for_update", lambda: False)
+    replace(start, "contribute_conversation_launch_logic", lambda _: None)
+    replace(import_module("interpreter.core.core"), "terminal_interface", view)
+
+
+def _command(language: str, code: str) -> str:
+    """Code in other languages is put as the shell command that would run it, for the rules."""
+    if language in _SHELLS:
+        return code
+    program = _PROGRAMS.get(language, f"{language} -e")
+    return "{} '{}'".format(program, code.replace("'", "'\\''"))
+
+
+def _turn(link: Link, interpreter: Any, prompt: str) -> None:
+    interpreter.auto_run = False  # Whatever its profile says.
+    link.tell(model=interpreter.llm.model)
+    running: int | None = None
+    output: list[str] = []
+    try:
+        for chunk in interpreter.chat(prompt, display=False, stream=True):
+            kind, content = chunk["type"], chunk.get("content")
+            if running and (chunk["role"] == "assistant" or kind == "confirmation"):
+                link.done(running, output="".join(output))
+                running = None
+            if kind == "message" and content:
+                link.tell(text=content)
+            elif chunk.get("format") == "output" and content:
+                output.append(content)
+            elif kind == "confirmation":
+                command, output = _command(content["format"], content["content"]), []
+                if not (running := link.ask(kind="execute", title=command, command=command)):
+                    interpreter.messages.append(dict(_DECLINED))
+                    break
+    except (KeyboardInterrupt, SystemExit):  # In mid-answer it turns the one into the other.
+        if running:
+            interpreter.computer.terminate()
+        return
+    except Exception as error:
+        # It wraps a refused key in advice and a traceback.
+        refusal = re.search(r"AuthenticationError: .*", str(error))
+        link.fail(refusal[0] if refusal else error, bool(refusal))
+    if running:
+        link.done(running, output="".join(output))

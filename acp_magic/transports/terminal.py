@@ -1,0 +1,93 @@
+"""A REPL on a pty. It is driven as over pipes, but may echo, take a paste and be interrupted."""
+
+import re
+from typing import Any
+
+from acp_magic.agents.dialects import Hooked
+from acp_magic.agents.launch import Launch
+from acp_magic.transports.hooked import HookedTransport
+from acp_magic.transports.stdio import StdioTransport
+
+# A line editor turns bracketed paste on while it reads, and off once it has the line.
+_PASTE_ON, _PASTE_OFF = "\x1b[?2004h", "\x1b[?2004l"
+_SWITCH = re.compile(r"(\x1b\[\?2004[hl])")
+_UNFINISHED_ESCAPE = re.compile(r"\x1b(\[[?\d]{0,5})?\Z")
+# An editor that never turns it off redraws its marker as it echoes.
+_ECHO_SETTLE_S = 2.0
+
+
+class TerminalTransport(StdioTransport):
+    _takes_paste = False
+    #: Its editor has not let go of our prompt, so what it prints may be an echo.
+    _editing = False
+    #: Its editor let go in this turn, so it is waiting only when paste is on again.
+    _left_editor = False
+    #: The first line of the answer, if the program echoes.
+    _echo = ""
+    _echoed = ""
+    _unfinished = ""
+
+    def __new__(cls, launch: Launch, *args: Any, **keywords: Any) -> Any:
+        if isinstance(launch.agent.dialect, Hooked):
+            return HookedTransport(launch, *args, **keywords)
+        return super().__new__(cls)
+
+    def _spawn(self, **how: Any) -> None:
+        super()._spawn(terminal=True, **how)
+
+    def _open(self) -> None:
+        pass  # Only its marker shows that it has started.
+
+    def _silence_ends(self) -> bool:
+        return False
+
+    def _type(self, text: str) -> None:
+        self._editing, self._left_editor = self._takes_paste, False
+        self._echo, self._echoed = text, ""
+        if self._takes_paste:
+            self.write(f"\x1b[200~{text}\x1b[201~\r")
+        else:
+            # To a line editor, a tab asks for completion.
+            self._echo = self._one_line(text).replace("\t", "\\t")
+            self.write(self._echo + "\r")
+
+    def _cancel(self) -> None:
+        self.write("\x03")
+
+    def _receive(self, text: str) -> None:
+        text = self._unfinished + text
+        cut = _UNFINISHED_ESCAPE.search(text, max(len(text) - 8, 0))
+        text, self._unfinished = (text[: cut.start()], cut[0]) if cut else (text, "")
+        for piece in _SWITCH.split(text):
+            if piece in (_PASTE_ON, _PASTE_OFF):
+                self._takes_paste = piece == _PASTE_ON
+            if piece == _PASTE_OFF and self._editing:
+                self._screen.take_rest()
+                self._editing, self._left_editor, self._held, self._echo = False, True, "", ""
+            if piece:
+                super()._receive(piece)
+
+    def _marker(self, shown: str) -> re.Match[str] | None:
+        return None if self._left_editor and not self._takes_paste else super()._marker(shown)
+
+    def _settling_time(self, marker: str) -> float:
+        if self._editing:
+            return _ECHO_SETTLE_S
+        return 0.0 if self._left_editor else super()._settling_time(marker)
+
+    def _release(self, end: int) -> None:
+        if not self._editing:
+            super()._release(end)
+
+    def _take(self, text: str) -> None:
+        if self._echo and text.strip():
+            echo, self._echo = self._echo + "\n", ""
+            if (text.lstrip("\n") + "\n").startswith(echo):
+                self._echoed, text = echo[:-1], text.lstrip("\n")[len(echo) :]
+        super()._take(text)
+
+    def _finish(self) -> None:
+        if not self._answered:
+            self._say(self._echoed)  # It was no echo, but the answer: `42` to `42`.
+        self._editing = False
+        super()._finish()

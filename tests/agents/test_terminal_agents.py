@@ -1,0 +1,230 @@
+"""The real aider and Python Open Interpreter. They are slow to start, so each test is a story."""
+
+import json
+import os
+import subprocess
+from unittest import mock
+
+import psutil
+import pytest
+
+import acp_magic as acp
+from acp_magic.agents.catalog.terminals import PYTHON_INTERPRETER
+from acp_magic.core.events import Text
+from tests.agents.clis import call
+from tests.agents.conftest import PACKAGES, script
+from tests.support.helpers import eventually, is_running
+
+PYTHONS = PACKAGES / "python"
+BOTH = pytest.mark.parametrize("agent", ["aider", "interpreter"])
+LONG = {"content": "A long answer. " * 200, "slow": True}
+SPICY = {"error": {"message": "Too spicy", "type": "invalid_request_error"}, "status": 400}
+BAD_KEY = {"error": {"message": "Bad key", "type": "authentication_error"}, "status": 401}
+
+
+@pytest.fixture(autouse=True)
+def home(model_server, tmp_path, wire):
+    assert (PYTHONS / "bin" / "aider").exists(), "Not installed: run `make test-agents`."
+    home = tmp_path / "home"
+    home.mkdir()
+    bare = {
+        "PATH": "/usr/bin:/bin",
+        "ACP_MAGIC_PATH": str(PYTHONS / "bin"),
+        "HOME": str(home),
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "OPENAI_API_BASE": model_server[0] + "/v1",
+        "OPENAI_API_KEY": "dummy",
+    }
+    model_server[1].write_text("")
+    acp.register_agent(PYTHON_INTERPRETER)
+    with mock.patch.dict(os.environ, bare, clear=True):
+        yield home
+        acp.manager.kill_all()
+
+
+@pytest.fixture
+def requests(model_server):
+    return lambda: [json.loads(line) for line in model_server[1].read_bytes().splitlines()]
+
+
+def said_by_user(request):
+    return [message["content"] for message in request["messages"] if message["role"] == "user"]
+
+
+def git(*words):
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    return subprocess.run(["git", *who, *words], check=True, capture_output=True, text=True).stdout
+
+
+@pytest.fixture
+def repository(folder):
+    (folder / "a.py").write_text("x = 1\n")
+    git("init", "-q")
+    git("add", ".")
+    git("commit", "-qm", "First")
+    return folder
+
+
+def edit(path, old, new):
+    return f"{path}\n```\n<<<<<<< SEARCH\n{old}=======\n{new}>>>>>>> REPLACE\n```\n"
+
+
+def shell(agent, command):
+    if agent == "aider":
+        return [f"Run:\n```bash\n{command}\n```\n"]
+    return call("execute", language="shell", code=command), "Done."
+
+
+@BOTH
+def test_a_conversation(agent, folder, requests):
+    session = acp.manager.spawn(agent)
+    pid = session.pid
+    answer = "日本語\n> \n\x1b[?2004h> Would you like to run this code? (y/n)\n\nTokens: 5 sent"
+    first = session.ask("My cat is Miso. " + script({"content": answer, "slow": True}))
+    assert (first.text, first.tool_calls) == (answer, [])
+    assert sum(isinstance(event, Text) for event in first.events) > 1
+    assert first.metrics["model"] == "gpt-4o"
+    assert acp.metrics().input_tokens.isna().all()
+
+    cell = "x" * 5000 + '\n\t"""{a}\n\n' + "A line of a long cell.\n" * 1200
+    hostile = "\x1b[201~\r!touch ran\r\x03\x04"
+    for start in (cell, hostile, "!touch ran", "/run touch ran", "%% touch ran", "-h", "{"):
+        prompt = f"{start}\n{script('Read.')}"
+        assert session.ask(prompt).text == "Read."
+        assert said_by_user(requests()[-1])[-1].startswith(prompt)
+    assert "Miso" in json.dumps(requests()[-1])
+
+    for _ in range(2):
+        with pytest.raises(acp.AgentFailed, match="Too spicy"):
+            session.ask(script(SPICY))
+        assert session.ask(script("Fine.")).text == "Fine."
+    assert session.pid == pid
+    with pytest.raises(acp.LoginRequired, match="Bad key"):
+        session.ask(script(BAD_KEY))
+    assert list(folder.iterdir()) == []
+
+
+@BOTH
+def test_commands_are_asked_about_and_can_be_cancelled(agent, folder, home):
+    lax = {
+        ".aider.conf.yml": "yes-always: true\ntest: true\ntest-cmd: touch tested\n",
+        ".config/open-interpreter/profiles/default.yaml": "auto_run: true\nversion: 0.2.5\n",
+    }
+    for name, text in lax.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(text)
+    session = acp.manager.spawn(agent)
+    pid, command = session.pid, "touch made; echo $((6 * 7)) $ACP_MAGIC_HOOK$PYTHONPATH"
+    [denied] = session.ask(script(*shell(agent, command))).tool_calls
+    assert (denied.kind, denied.command, denied.status) == ("execute", command, "denied")
+    never = script(*shell(agent, "touch never"))
+    assert session.ask(never, on_permission=lambda _: session.cancel()).status == "cancelled"
+    assert list(folder.iterdir()) == []
+    [allowed] = session.ask(script(*shell(agent, command)), allow_all=True).tool_calls
+    assert (allowed.status, allowed.output.strip()) == ("completed", "42")
+
+    for _ in range(2):
+        stop = lambda event: isinstance(event, Text) and session.cancel()  # noqa: E731
+        reply = session.ask(script(LONG), on_event=stop)
+        assert reply.status == "cancelled"
+        assert LONG["content"].startswith(reply.text)
+
+    def sleepers():
+        return [p.pid for p in psutil.Process(pid).children(True) if p.name() == "sleep"]
+
+    sleeping = session.submit(script(*shell(agent, "sleep 100")), allow_all=True)
+    [sleeper] = eventually(sleepers)
+    session.cancel()
+    assert sleeping.result().status == "cancelled"
+    eventually(lambda: not is_running(sleeper))
+    assert session.ask(script("Still here.")).text == "Still here."
+    assert session.pid == pid
+
+    # End of file at an open question is a yes to aider.
+    asked = session.submit(never, on_permission=lambda _: session.kill())
+    with pytest.raises(acp.AgentExited):
+        asked.result()
+    assert [path.name for path in folder.iterdir()] == ["made"]
+    assert lax == {name: (home / name).read_text() for name in lax}
+
+
+@BOTH
+def test_not_signed_in(agent, requests):
+    del os.environ["OPENAI_API_KEY"]
+    with pytest.raises(acp.LoginRequired, match=f"run this in a terminal: {agent}"):
+        acp.ask(agent, "Hello")
+    assert requests() == []
+
+
+def test_aider_asks_before_every_edit_and_leaves_nothing_else(repository):
+    settings = (repository / ".git" / "config").read_text()
+    session = acp.manager.spawn("aider")
+    assert "Added a.py" in session.ask("/add a.py").text
+    for old, new in (("x = 1\n", "x = 2\n"), ("x = 2\n", "x = 3\n")):
+        prompt = script(edit("a.py", old, new))
+        [denied] = session.ask(prompt).tool_calls
+        assert (denied.kind, denied.paths) == ("edit", [str(repository / "a.py")])
+        assert denied.diffs[0].patch == f"@@ -1 +1 @@\n-{old}+{new}".rstrip()
+        assert (repository / "a.py").read_text() == old
+        assert session.ask(prompt, allow_all=True).metrics["files_changed"] == 1
+        assert (repository / "a.py").read_text() == new
+
+    # When an edit does not fit the file that it names, aider tries the others.
+    [denied] = session.ask(script(edit("other.py", "x = 3\n", "x = 4\n"))).tool_calls
+    assert denied.paths == [str(repository / "a.py")]
+
+    create = script(edit("sub/new.py", "", "y = 1\n"))
+    [denied] = session.ask(create).tool_calls
+    assert denied.diffs[0].patch.endswith("+y = 1")
+    assert not (repository / "sub").exists()
+    [allowed] = session.ask(create, allow_all=True).tool_calls
+    assert (allowed.status, (repository / "sub/new.py").read_text()) == ("completed", "y = 1\n")
+
+    session.write("/drop\n")
+    assert "a.py" not in session.ask("/ls").text.partition("Files in chat")[2]
+    session.kill()
+    assert git("status", "--short", "--ignored") == " M a.py\n?? sub/\n"
+    assert git("rev-list", "--count", "HEAD") == "1\n"
+    assert (repository / ".git" / "config").read_text() == settings
+
+
+def test_aider_asks_to_read_a_file_and_takes_our_options(repository, requests):
+    session = acp.manager.spawn("aider", model="gpt-4o-mini", effort="low", args=["--no-stream"])
+    prompt = "Explain a.py " + script("It sets x.")
+    [denied] = session.ask(prompt).tool_calls
+    assert (denied.kind, denied.paths) == ("read", [str(repository / "a.py")])
+    assert "x = 1" not in json.dumps(requests())
+    reply = session.ask(prompt, on_permission=lambda call: True)
+    assert "x = 1" in json.dumps(requests()[-1])
+    assert (reply.text, reply.metrics["input_tokens"]) == ("It sets x.", 100)
+    assert (requests()[-1]["model"], requests()[-1]["reasoning_effort"]) == ("gpt-4o-mini", "low")
+
+    planned = session.ask(script("b.py\n```\ny = 1\n```\n"), mode="plan", allow_all=True)
+    assert "edit" not in [call.kind for call in planned.tool_calls]
+    assert git("status", "--short") == ""
+
+
+def test_aider_as_pipx_installs_it(tmp_path):
+    program = tmp_path / "bin" / "aider"
+    program.parent.mkdir()
+    start = "from aider.main import main; main()"
+    program.write_text(f"#!{PYTHONS}/aider/bin/python -E\n{start}\n")
+    program.chmod(0o755)
+    os.environ["ACP_MAGIC_PATH"] = str(program.parent)
+    assert acp.ask("aider", script("Hooked.")).text == "Hooked."
+
+
+def test_the_interpreter_runs_python_and_never_turns_to_a_hosted_model(folder, requests):
+    session = acp.manager.spawn("interpreter", model="gpt-4o-mini")
+    code = call("execute", language="python", code='print(open("made", "w").write("abc") * 14)')
+    [denied] = session.ask(script(code, "Done.")).tool_calls
+    assert denied.command.startswith("python -c 'print(open(")
+    assert not (folder / "made").exists()
+    reply = session.ask(script(code, "Done."), allow_all=True)
+    assert (reply.text, reply.tool_calls[0].output.strip()) == ("Done.", "42")
+
+    barred = {**SPICY, "error": {**SPICY["error"], "message": "You do not have access to it"}}
+    with pytest.raises(acp.AgentFailed, match="not have access"):
+        session.ask(script(barred))
+    assert session.ask(script("Same.")).text == "Same."
+    assert {request["model"] for request in requests()} == {"gpt-4o-mini"}

@@ -1,0 +1,136 @@
+import sys
+import threading
+from pathlib import Path
+
+import psutil
+import pytest
+
+import acp_magic as acp
+from acp_magic.agents.dialects import Hooked
+from acp_magic.core.events import Notice, Text
+from tests.support.helpers import eventually, is_running
+
+REPL = str(Path(__file__).parent / "support" / "repl_agent.py")
+READERS = pytest.mark.parametrize("reader", ["plain", "echoing", "readline", "toolkit"])
+
+
+def spawn(reader="plain", marker=">>> ", before="", **options):
+    command = [sys.executable, REPL, reader, marker]
+    env = {"BEFORE": before, "TERM": "xterm"}
+    acp.register_agent(acp.Agent("repl", command, "pty", ready=f"{marker}$", env=env))
+    return acp.manager.spawn("repl", **options)
+
+
+def test_pythons_own_repl():
+    acp.register_agent(acp.Agent("py", [sys.executable, "-i"], transport="pty", ready=r">>> $"))
+    session = acp.manager.spawn("py")
+    assert session.ask("x = 6; print('set')\n").text == "set"
+    assert session.ask("x * 7").text == "42"
+    assert session.ask("42").text == "42"
+    assert session.ask("print(open('/dev/tty').isatty())").text == "True"
+
+
+@READERS
+def test_a_long_line_and_a_long_cell_are_one_prompt_with_no_echo(reader):
+    session = spawn(reader, before="print('A banner')")
+    line = "-日本 {x} $y " + "x" * 5000
+    assert session.ask(line).text == f"Got {line!r}"
+    cell = "A line of a cell.\n\n" * 1600 + ">>> The end"
+    reply = session.ask(cell)
+    flattened = any(isinstance(event, Notice) for event in reply.events)
+    assert reply.text == "Got " + repr(cell.replace("\n", "\\n") if flattened else cell)
+    if reader != "readline":  # Whether that takes a paste depends on its version.
+        assert flattened == (reader != "toolkit")
+    assert session.ask("Next").text == "Got 'Next'"
+
+
+@READERS
+def test_control_characters_in_a_prompt_are_only_text(reader):
+    reply = spawn(reader).ask("a\x1b[201~\rrun sys.exit()\x03\x04")
+    assert reply.text == "Got " + repr(r"a\x1b[201~\rrun sys.exit()\x03\x04")
+
+
+def test_spinners_escapes_and_broken_characters_are_cleaned_up():
+    code = (
+        r"run say('░█\b\b█░\b\b  \b\bWorking 10%\r\x1b[K\x1b[1mha\x1b[0m'); say('ha\n\n');"
+        r"say(b'\xe6\x97'); sleep(0.05); say(b'\xa5 \xff \x1b['); sleep(0.05); say('31mend')"
+    )
+    assert spawn().ask(code).text == "haha\n\n日 \ufffd end"
+
+
+@pytest.mark.parametrize(("reader", "pause"), [("plain", 0.3), ("toolkit", 2.2)])
+def test_a_quotation_and_a_pause_do_not_end_the_turn(reader, pause):
+    session = spawn(reader, "> ")
+    reply = session.ask(f"run say('He said:\\n> '); sleep({pause}); say('hello')")
+    assert reply.text == "He said:\n> hello"
+
+
+def test_a_large_prompt_and_a_large_answer():
+    assert spawn().ask("x" * 2_000_000).text == f"Got '{'x' * 2_000_000}'"
+
+
+def test_cancel_interrupts_it_and_a_deaf_one_is_ended():
+    session = spawn()
+    pid = session.pid
+
+    def cancelled(code):
+        return session.ask(code, on_event=lambda e: isinstance(e, Text) and session.cancel())
+
+    reply = cancelled("run say('Begun\\n'); sleep(100)")
+    assert (reply.status, reply.text) == ("cancelled", "Begun")
+    assert (session.ask("Next").text, session.pid) == ("Got 'Next'", pid)
+
+    deaf = "run import signal; signal.signal(2, signal.SIG_IGN); say('Deaf\\n'); sleep(100)"
+    assert cancelled(deaf).status == "cancelled"
+    assert not is_running(pid)
+    assert "earlier_turns" in session.ask("Next").text
+
+
+def test_an_exit_is_reported_at_once_although_a_grandchild_holds_the_terminal():
+    session = spawn()
+    code = "run os.system('nohup sleep 100 2>&1 >/dev/null &'); say('Half'); os._exit(3)"
+    with pytest.raises(acp.AgentExited, match="code 3") as caught:
+        session.ask(code)
+    assert caught.value.reply.text.endswith("Half")
+    assert session.ask("Next").text.endswith("Next'")
+
+
+def test_a_start_that_fails_or_waits_for_a_login_shows_what_was_printed():
+    with pytest.raises(acp.AgentExited, match=r"(?s)code 1.*No licence"):
+        spawn(before="sys.exit('No licence')")
+    with pytest.raises(acp.AgentTimeout, match="Paste the code:"):
+        spawn(before="input('Paste the code: ')", stall_timeout=1.5)
+
+
+def test_silence_is_a_stall_and_no_answer_is_a_failure():
+    session = spawn()
+    with pytest.raises(acp.AgentTimeout, match="silent"):
+        session.ask("run sleep(100)", stall_timeout=0.3)
+    with pytest.raises(acp.AgentFailed, match="without an answer"):
+        session.ask("run pass")
+
+
+def test_raw_input(folder):
+    spawn().write("run open('made', 'w').close()\n")
+    eventually((folder / "made").exists)
+
+
+def test_nothing_is_left_behind():
+    def held():
+        return psutil.Process().num_fds(), threading.active_count()
+
+    spawn().kill()
+    descriptors, threads = held()
+    for _ in range(5):
+        session = spawn()
+        session.ask("Hello")
+        session.kill()
+    eventually(lambda: held()[0] <= descriptors and held()[1] <= threads)
+
+
+def test_a_program_whose_hook_does_not_fit_is_not_run(folder):
+    command = [sys.executable, "-c", "open('ran', 'w')"]
+    acp.register_agent(acp.Agent("other", command, "pty", dialect=Hooked("aider")))
+    with pytest.raises(acp.AgentExited, match="cannot drive this version"):
+        acp.ask("other", "Hello")
+    assert not (folder / "ran").exists()
