@@ -84,7 +84,7 @@ def test_cancel_and_kill_end_the_turns_process():
 
 @BUILT_IN
 def test_a_conversation_continues_by_id_and_outlives_errors(agent, store):
-    session = acp.manager.spawn(agent, allow_all=True)
+    session = acp.manager.spawn(agent)
     assert json.loads(session.ask("One\n{x}", allow_all=True).text) == ["One\n{x}"]
     with pytest.raises(acp.AcpError, match="Too spicy") as caught:
         session.ask("fail", allow_all=True)

@@ -30,6 +30,12 @@ def test_pythons_own_repl():
     assert session.ask("print(open('/dev/tty').isatty())").text == "True"
 
 
+def test_ready_need_only_match_the_end_of_its_prompt():
+    command = [sys.executable, REPL, "plain", "mycli% "]
+    acp.register_agent(acp.Agent("mine", command, "pty", ready="% $"))
+    assert acp.ask("mine", "Hello").text == "Got 'Hello'"
+
+
 @READERS
 def test_a_long_line_and_a_long_cell_are_one_prompt_with_no_echo(reader):
     session = spawn(reader, before="print('A banner')")

@@ -30,6 +30,8 @@ class StdioTransport(Transport):
         self._started = self._in_turn = self._answered = False
         #: How the marker looked when last seen: None if never, else whether its line ended.
         self._marker_ends_line: bool | None = None
+        #: The part of its prompt that `ready` does not cover: `mycli` in `mycli> `.
+        self._marker_lead = ""
         self._due = math.inf
         self._timer: threading.Timer | None = None
 
@@ -107,8 +109,13 @@ class StdioTransport(Transport):
     def _end(self) -> None:
         shown = self._held + self._screen.take_rest()
         marker, first = self._marker(shown), self._marker_ends_line is None
-        self._held = ""
-        self._take(shown[: marker.start() if marker else None].rstrip("\n"))
+        # Late text, if any comes, goes on from here.
+        self._held = shown[: marker.start() if marker else None]
+        if marker and not self._started:
+            self._marker_lead = self._held.rpartition("\n")[2]
+        elif marker:
+            self._held = self._held.removesuffix(self._marker_lead)
+        self._release(len(self._held))
         if marker:
             self._marker_ends_line = shown.endswith("\n")
         if not self._started:

@@ -204,6 +204,32 @@ def test_aider_asks_to_read_a_file_and_takes_our_options(repository, requests):
     assert git("status", "--short") == ""
 
 
+@pytest.mark.parametrize(
+    ("form", "answer", "after"),
+    [
+        ("whole", "a.py\n```\nx = 2\n```\n", "x = 2\n"),
+        ("udiff", "```diff\n--- a.py\n+++ a.py\n@@ ... @@\n-x = 1\n+x = 2\n```\n", "x = 2\n"),
+        ("patch", "*** Begin Patch\n*** Delete File: a.py\n*** End Patch\n", None),
+    ],
+    ids=["whole", "udiff", "patch"],
+)
+def test_aider_asks_in_its_other_edit_formats(repository, form, answer, after):
+    session, file = acp.manager.spawn("aider", args=["--edit-format", form]), repository / "a.py"
+    session.ask("/add a.py")
+    [denied] = session.ask(script(answer)).tool_calls
+    assert (denied.paths, file.read_text()) == ([str(file)], "x = 1\n")
+    [allowed] = session.ask(script(answer), allow_all=True).tool_calls
+    assert allowed.status == "completed"
+    assert (file.read_text() if file.exists() else None) == after
+
+
+def test_aider_shows_each_command_as_it_will_be_run(repository):
+    (repository / "sub").mkdir()
+    reply = acp.ask("aider", script(*shell("aider", "cat <<E\ntouch ran\nE")), cwd="sub")
+    lines = ["cat <<E", "touch ran", "E"]
+    assert [c.command for c in reply.tool_calls] == [f"cd {repository} && {x}" for x in lines]
+
+
 def test_aider_as_pipx_installs_it(tmp_path):
     program = tmp_path / "bin" / "aider"
     program.parent.mkdir()
