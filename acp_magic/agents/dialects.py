@@ -17,8 +17,6 @@ class PerTurn:
 
     #: How its output is read: a key of `READERS` in transports/oneshot_readers.py.
     output: str = "text"
-    #: Its reason for failing matches this if a sign-in is what it lacks.
-    signed_out_pattern: str | None = None
     #: Arguments that print the last answer of the conversation `{id}`, if a turn's own output
     #: does not hold it as the model wrote it.
     answer_args: tuple[str, ...] = ()

@@ -6,6 +6,7 @@ On the bare screen a model's text can pass for the program's question or prompt,
 
 import os
 import re
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,9 +34,10 @@ class HookedTransport(JsonLinesTransport):
         """Raw input: each line is taken as if a person had typed it at the program's prompt."""
         self.process.write(text)
 
-    def _spawn(self, **how: Any) -> None:
+    def _spawn(self, more_env: Mapping[str, str] | None = None, **how: Any) -> None:
         scratch, self._secret = Scratch(), os.urandom(16).hex()
         command, env = self.launch.prepare(self.resume, scratch)
+        env.update(more_env or {})
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [_SITE, env.get("PYTHONPATH")]))
         env["ACP_MAGIC_HOOK"] = f"{self.agent.dialect.hook} {self._secret} {scratch.path}"
 

@@ -5,7 +5,6 @@ spent after one turn, and the session revives it with a transcript as it would a
 """
 
 import errno
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -184,9 +183,7 @@ class OneShotTransport(Transport):
     def _problem(self, code: int) -> AcpError | None:
         if not code and self._reader.complete:
             return None
-        reason, pattern = last_lines(self.stderr), self._dialect.signed_out_pattern
-        if pattern and re.search(pattern, reason):
-            return self._failure(reason, signed_out=True)
         if code:
             return self._exit_error(code)
-        return self._failure(reason or f"it stopped before its turn was over.{self.printed()}")
+        unfinished = f"it stopped before its turn was over.{self.printed()}"
+        return self._failure(last_lines(self.stderr) or unfinished)

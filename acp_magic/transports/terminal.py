@@ -1,6 +1,7 @@
 """A REPL on a pty. It is driven as over pipes, but may echo, take a paste and be interrupted."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from acp_magic.agents.dialects import Hooked
@@ -32,8 +33,8 @@ class TerminalTransport(StdioTransport):
             return HookedTransport(launch, *args, **keywords)
         return super().__new__(cls)
 
-    def _spawn(self, **how: Any) -> None:
-        super()._spawn(terminal=True, **how)
+    def _spawn(self, more_env: Mapping[str, str] | None = None, **how: Any) -> None:
+        super()._spawn(more_env, terminal=True, **how)
 
     def _open(self) -> None:
         pass  # Only its marker shows that it has started.

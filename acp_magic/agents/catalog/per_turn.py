@@ -20,12 +20,9 @@ AGENTS = (
         env={"FORGE_UPDATES__FREQUENCY": "never"},
         resume_args=["--conversation-id", "{id}"],
         consent="unasked",
-        dialect=PerTurn(
-            "forge",
-            signed_out_pattern=r"No (active|default) provider|Login again|not found for provider"
-            r"|Status Code: 401",
-            answer_args=("conversation", "show", "--md", "{id}"),
-        ),
+        signed_out_pattern=r"No (active|default) provider|Login again|not found for provider"
+        r"|Status Code: 401",
+        dialect=PerTurn("forge", answer_args=("conversation", "show", "--md", "{id}")),
     ),
     Agent(
         "warp",
@@ -40,7 +37,8 @@ AGENTS = (
         model_args=["--model", "{model}"],
         resume_args=["--conversation", "{id}"],
         consent="unasked",
-        dialect=PerTurn("warp", signed_out_pattern=r"(?i)please log in"),
+        signed_out_pattern=r"(?i)please log in",
+        dialect=PerTurn("warp"),
     ),
     Agent(
         "zcode",
