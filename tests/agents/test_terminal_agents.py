@@ -9,7 +9,6 @@ import psutil
 import pytest
 
 import acp_magic as acp
-from acp_magic.agents.catalog.terminals import PYTHON_INTERPRETER
 from acp_magic.core.events import Text
 from tests.agents.clis import call
 from tests.agents.conftest import PACKAGES, script
@@ -36,7 +35,6 @@ def home(model_server, tmp_path, wire):
         "OPENAI_API_KEY": "dummy",
     }
     model_server[1].write_text("")
-    acp.register_agent(PYTHON_INTERPRETER)
     with mock.patch.dict(os.environ, bare, clear=True):
         yield home
         acp.manager.kill_all()
@@ -254,3 +252,9 @@ def test_the_interpreter_runs_python_and_never_turns_to_a_hosted_model(folder, r
         session.ask(script(barred))
     assert session.ask(script("Same.")).text == "Same."
     assert {request["model"] for request in requests()} == {"gpt-4o-mini"}
+
+
+@pytest.mark.parametrize(("agent", "version"), [("aider", "0.86.2"), ("interpreter", "0.4.3")])
+def test_it_is_detected_in_its_version(agent, version):
+    [info] = [info for info in acp.detect_agents(refresh=True) if info.id == agent]
+    assert (info.version, info.transport) == (version, "pty")
