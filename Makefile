@@ -57,7 +57,7 @@ $(BIN)/python:
 $(AGENTS)/package.json: tests/agents/package.json
 	mkdir -p $(AGENTS)
 	cp $< $@
-	npm install --prefix $(AGENTS) --no-audit --no-fund --no-package-lock || { rm $@; false; }
+	npm install --prefix $(AGENTS) --no-audit --no-fund --no-package-lock --loglevel=error || { rm $@; false; }
 
 .cache/ipykernel6: | .venv/test.done
 	$(BIN)/python -m pip install --quiet --no-deps --target $@ 'ipykernel==6.29.5' nest-asyncio

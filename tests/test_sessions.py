@@ -146,7 +146,7 @@ def test_choosing_a_model(fake, wire):
 
 
 def test_a_model_that_cannot_be_honoured_is_refused_before_the_prompt(fake, wire):
-    with pytest.raises(acp.BadInput, match="no choice of model"):
+    with pytest.raises(acp.BadInput, match="no way to take --model"):
         acp.ask("fake:large", "say('a')")
     assert "session/prompt" not in [message["method"] for message in wire()]
 

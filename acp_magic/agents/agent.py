@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, NoReturn
 
@@ -66,6 +66,8 @@ class Agent:
     resume_args: Sequence[str] = ()
     #: Reopen the latest conversation in the folder.
     continue_args: Sequence[str] = ()
+    #: Options, such as "mcp-config", that it would accept and then ignore.
+    ignores: Sequence[str] = ()
 
     #: "asks": it asks before it writes. "read-only": it cannot ask, so it runs in `plan_mode`
     #: unless the turn has --allow-all. "unasked": it has no such mode, so it needs --allow-all.
@@ -75,6 +77,11 @@ class Agent:
     usual_mode: str | None = None
     #: Its name for the mode in which it changes nothing.
     plan_mode: str = "plan"
+    #: ACP config options that keep it asking, set if it offers them.
+    asking_config: Mapping[str, str] = field(default_factory=dict, hash=False)
+    #: Arguments that print its settings, and what turns those into variables that make it ask.
+    settings_args: Sequence[str] = ()
+    asking_env: Callable[[str, Mapping[str, str], Iterable[str]], Mapping[str, str]] | None = None
     #: The form in which it takes deny rules, for what it does without asking.
     deny_format: str | None = None
 
@@ -83,8 +90,16 @@ class Agent:
     #: For pty and exec: more of how it talks.
     dialect: Any = field(default=None, repr=False)
 
-    #: Its token counts run on from turn to turn.
-    cumulative_tokens: bool = False
+    #: What its token counts cover: the "turn", the whole "session", or only the "last call".
+    tokens_cover: str = "turn"
+    #: The kinds of its tools, by name, where it does not say.
+    tool_kinds: Mapping[str, str] = field(default_factory=dict, hash=False)
+    #: An error that matches means that it is not signed in.
+    signed_out_pattern: str | None = None
+    #: A default model that matches is a hosted one that the user did not choose.
+    fallback_model_pattern: str | None = None
+    #: If its standard error matches, it does not trust the folder and ignores MCP servers.
+    untrusted_pattern: str | None = None
     #: The title of a shell tool call is exactly its command, which it gives nowhere else.
     command_in_title: bool = False
     #: A chunk of answer text that matches is the program's remark, not the model's.

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from acp_magic.agents import search
@@ -37,6 +38,11 @@ class AgentInfo:
         return self.definition.install or f"{self.definition.command[0]} was not found"
 
 
+def _printed(program: str, arguments: Sequence[str]) -> str:
+    env = search.environment_for(program, dict(os.environ))
+    return printable(capture([program, *arguments], os.sep, env, VERSION_TIMEOUT_S))
+
+
 def _printed_version(agent: Agent, path: str) -> str | None:
     if not agent.version_command:
         return None
@@ -44,27 +50,34 @@ def _printed_version(agent: Agent, path: str) -> str | None:
     found = path if program == agent.command[0] else next(search.programs([program]), None)
     if found is None:
         return None
-    env = search.environment_for(found, {**os.environ, **agent.env})
-    printed = capture([found, *arguments], os.sep, env, VERSION_TIMEOUT_S)
-    match = re.search(agent.version_pattern, printable(printed), re.MULTILINE)
-    return match and match[match.lastindex or 0]
+    match = re.search(agent.version_pattern, _printed(found, arguments), re.MULTILINE)
+    if match is None or not re.search(agent.help_pattern or "", _help(agent, path)):
+        return None
+    return match[match.lastindex or 0]
+
+
+def _help(agent: Agent, path: str) -> str:
+    return _printed(path, ["--help"]) if agent.help_pattern else ""
 
 
 def detect(agent: Agent, *, custom: bool, with_version: bool) -> AgentInfo:
     """Without `with_version`, nothing is run unless that is the only way to tell a look-alike."""
 
-    def found(path: str | None, version: str | None) -> AgentInfo:
+    def found(which: Agent, path: str | None, version: str | None) -> AgentInfo:
         installed = path is not None
         return AgentInfo(
-            agent.id, agent.name, installed, version, path, agent.transport, custom, agent
+            agent.id, which.name, installed, version, path, which.transport, custom, which
         )
 
     if agent is DEMO:
-        return found(agent.command[0], VERSION)
+        return found(agent, agent.command[0], VERSION)
+    kinds = (agent, *agent.variants)
     for path in search.programs([agent.command[0], *agent.aliases]):
-        version = search.packaged_version(path, agent.packages)
-        if version is None and (with_version or agent.has_lookalikes):
-            version = _printed_version(agent, path)
-        if version is not None or not agent.has_lookalikes:
-            return found(path, version)
-    return found(None, None)
+        for kind in kinds:
+            if version := search.packaged_version(path, kind.packages):
+                return found(kind, path, version)
+        for kind in kinds:
+            version = _printed_version(kind, path) if with_version or kind.has_lookalikes else None
+            if version or not kind.has_lookalikes:
+                return found(kind, path, version)
+    return found(agent, None, None)

@@ -10,6 +10,7 @@ from typing import Any
 from acp_magic.agents import search
 from acp_magic.agents.agent import Agent
 from acp_magic.core.errors import BadInput
+from acp_magic.core.text import suggestion
 
 #: In place of a conversation's id: the latest one in the folder.
 LATEST = "<latest>"
@@ -75,6 +76,12 @@ class Launch:
             "flag of the agent's own, pass that with --arg."
         )
 
+    def unknown(self, noun: str, wanted: str, offered: Collection[str]) -> BadInput:
+        return BadInput(
+            f"{self.agent.name} has no {noun} {wanted!r}.{suggestion(wanted, offered)}\n"
+            f"It offers: {', '.join(list(offered)[:30])}"
+        )
+
     def check(self, resume: str | None, by_protocol: Collection[str]) -> None:
         """Refuse an option that would otherwise be ignored."""
         agent = self.agent
@@ -87,7 +94,7 @@ class Launch:
             ("resume", resume not in (None, LATEST), agent.resume_args),
             ("continue", resume == LATEST, agent.continue_args),
         ):
-            if wanted and not template and name not in by_protocol:
+            if wanted and not (template or (name in by_protocol and name not in agent.ignores)):
                 raise self.refuse(f"--{name}")
 
     def prepare(self, resume: str | None, scratch: Scratch) -> tuple[list[str], dict[str, str]]:

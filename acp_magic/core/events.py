@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from acp_magic.core.errors import AcpError
+from acp_magic.core.forms import Form
 
 Status = Literal["ok", "truncated", "refused", "cancelled", "timeout", "failed"]
 
@@ -73,10 +74,20 @@ class PermissionRequest(Event):
 
     id: int
     tool_id: str
+    #: The agent would go ahead unasked, and only wants to know whether a rule forbids it.
+    only_if_denied: bool = False
 
 
 @dataclass(slots=True)
-class PermissionWithdrawn(Event):
+class FormRequest(Event):
+    """The agent waits for the user to answer a question."""
+
+    id: int
+    form: Form
+
+
+@dataclass(slots=True)
+class RequestWithdrawn(Event):
     id: int
 
 

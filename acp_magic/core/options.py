@@ -21,7 +21,7 @@ def _word(value: object) -> str:
     return value
 
 
-def _model(value: object) -> str:
+def _name(value: object) -> str:
     if _word(value).startswith("-"):
         raise ValueError("must not begin with a dash")
     return str(value)
@@ -47,6 +47,20 @@ def _folder(value: Any) -> str:
     if not os.path.isdir(path):
         raise ValueError(f"must be a folder that exists, and {path} is not one")
     return str(path)
+
+
+def _folders(value: Any) -> tuple[str, ...]:
+    return tuple(map(_folder, words([value] if isinstance(value, str | os.PathLike) else value)))
+
+
+def _rules(value: object) -> tuple[str, ...]:
+    return words([value] if isinstance(value, str) else value)
+
+
+def _mcp_servers(value: Any) -> Mapping[str, Any]:
+    from acp_magic.core.mcp_config import read_servers
+
+    return read_servers(value)
 
 
 def words(value: object) -> tuple[str, ...]:
@@ -93,13 +107,43 @@ class Options:
     keep: bool = _option(
         "--keep", "Make a rerun of this cell a further turn, not a replacement.", magic_only=True
     )
-    model: str | None = _option("--model NAME", "The model, by the agent's name for it.", _model)
+    resume: str | None = _option(
+        "--resume ID", "Reopen a conversation that the agent stored.", _name
+    )
+    continue_: bool = _option(
+        "--continue", "Reopen the agent's latest conversation in this folder."
+    )
+    model: str | None = _option("--model NAME", "The model, by the agent's name for it.", _name)
+    effort: str | None = _option("--effort LEVEL", "How hard it thinks: low, high...", _name)
+    mode: str | None = _option(
+        "--mode NAME", "The agent's mode for this turn. Under `plan`, writes are denied.", _name
+    )
     cwd: str | None = _option("--cwd FOLDER", "The folder that the agent works in.", _folder)
     env: Mapping[str, str] | None = _option(
         "--env NAME=VALUE", "Set a variable on top of the inherited ones.", environment, many=True
     )
     args: tuple[str, ...] | None = _option(
         "--arg TOKEN", "Append one argument to the agent's launch command.", words, many=True
+    )
+    add_dir: tuple[str, ...] | None = _option(
+        "--add-dir FOLDER", "Let the agent work in another folder too.", _folders, many=True
+    )
+    mcp_config: Mapping[str, Any] | None = _option(
+        "--mcp-config FILE", "Give the agent the MCP servers in this file.", _mcp_servers
+    )
+    allow: tuple[str, ...] | None = _option(
+        "--allow|--allow-tool RULE",
+        "Allow without asking, such as write(src/*.py) or shell(git:*).",
+        _rules,
+        many=True,
+        standing=True,
+    )
+    deny: tuple[str, ...] | None = _option(
+        "--deny|--deny-tool RULE",
+        "Deny without asking. It beats --allow and --allow-all.",
+        _rules,
+        many=True,
+        standing=True,
     )
     allow_all: bool = _option(
         "--allow-all|--yolo", "Answer yes to every permission request.", standing=True
@@ -128,11 +172,20 @@ class Options:
         "--no-raise-error", "Return a failed reply instead of raising.", standing=True
     )
 
+    def __post_init__(self) -> None:
+        if self.resume and self.continue_:
+            raise BadInput("--resume and --continue each choose a conversation: give only one.")
+
+    @classmethod
+    def _over_standing(cls, values: dict[str, Any]) -> Self:
+        """Standing rules are added to; other standing values are replaced."""
+        for name in {"allow", "deny"} & standing.keys():
+            values[name] = (*standing[name], *values.get(name, ()))
+        return cls(**standing | values)
+
     @classmethod
     def from_flags(cls, given: Mapping[str, Any]) -> Self:
-        return cls(
-            **{**standing, **{k: checked(k, v, SPECS[k].flags[0]) for k, v in given.items()}}
-        )
+        return cls._over_standing({k: checked(k, v, SPECS[k].flags[0]) for k, v in given.items()})
 
     @classmethod
     def from_keywords(cls, given: Mapping[str, Any]) -> Self:
@@ -141,7 +194,7 @@ class Options:
             if name not in known:
                 raise BadInput(f"There is no option {name}=.{suggestion(name, known)}")
         values = {k: checked(k, v, f"{k}=") for k, v in given.items() if v is not None}
-        return cls(**{**standing, **values})
+        return cls._over_standing(values)
 
 
 SPECS: dict[str, Spec] = {f.name: f.metadata["spec"] for f in fields(Options)}

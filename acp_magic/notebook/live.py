@@ -10,8 +10,8 @@ import ipywidgets as widgets
 from acp_magic.notebook.tap import Tap
 from acp_magic.render import html, styles
 from acp_magic.render.pages import Pages
+from acp_magic.sessions.desk import Choice, Inquiry, Question
 from acp_magic.sessions.exchange import Exchange, Phase
-from acp_magic.sessions.permissions import Choice, Question
 
 REPAINT_S = 0.08
 #: How long the front end has to say that it drew the card, before questions go to input().
@@ -80,7 +80,7 @@ class _Card:
         self._exchange, self._shop = exchange, shop
         self._pages = None if quiet else Pages(exchange.turn)
         self._page_widgets: list[Any] = []
-        self._question: Question | None = None
+        self._question: Question | Inquiry | None = None
         self._panel: list[Any] = []
         self._header, self._plan = shop.make(widgets.HTML), shop.make(widgets.HTML)
         stop = shop.button("Stop", exchange.cancel)
@@ -89,12 +89,12 @@ class _Card:
 
     @property
     def question_changed(self) -> bool:
-        return self._question is not next(iter(self._exchange.questions), None)
+        return self._question is not self._exchange.waiting
 
     def paint(self, *, with_buttons: bool) -> None:
         exchange, turn = self._exchange, self._exchange.turn
         state, doing = "working", exchange.phase.value
-        if exchange.questions:
+        if exchange.waiting:
             state, doing = "waiting", "Waiting for you"
         elif exchange.phase is not Phase.QUEUED:
             doing += f" · {int(exchange.elapsed_s)} s"
@@ -107,8 +107,8 @@ class _Card:
                 else:
                     self._page_widgets.append(self._shop.make(widgets.HTMLMath, page))
         if self.question_changed:
-            self._question = next(iter(exchange.questions), None)
-            self._panel = [self._make_panel(self._question)] if self._question else []
+            self._question = asked = exchange.waiting
+            self._panel = [self._make_panel(asked)] if isinstance(asked, Question) else []
         panel = self._panel if with_buttons else []
         self.box.children = (self._top, self._plan, *self._page_widgets, *panel)
 
@@ -118,12 +118,12 @@ class _Card:
         buttons = [
             shop.button(
                 choice.value,
-                partial(exchange.answer, question, choice),
+                partial(exchange.decide, question, choice),
                 "primary" if choice is Choice.ONCE else "",
             )
             for choice in question.choices
         ]
-        text = _themed(html.question(question.call, question.grants, exchange.turn))
+        text = _themed(html.question(question.call, list(map(str, question.grants)), exchange.turn))
         parts = [shop.make(widgets.HTML, text), shop.make(widgets.HBox, buttons)]
         return shop.make(widgets.VBox, parts, _dom_classes=["acp-question"])
 

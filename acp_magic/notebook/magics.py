@@ -93,14 +93,18 @@ class AcpMagics(Settings):  # type: ignore[misc]
 
             %acp_agents
             %acp_agents --refresh
+            %acp_agents --check
 
-        Results are kept for a minute; --refresh looks again.
+        Results are kept for a minute; --refresh looks again. --check starts each installed
+        agent, sends it no prompt, and adds whether it is ready and which models it offers.
         """
         from acp_magic.agents.registry import detect_agents
         from acp_magic.render.tables import agents_table
+        from acp_magic.sessions.check import check_agents
 
-        switches = _switches(line, "acp_agents", "--refresh")
-        return agents_table(detect_agents(refresh="--refresh" in switches))
+        switches = _switches(line, "acp_agents", "--refresh", "--check")
+        agents = detect_agents(refresh=bool(switches))
+        return agents_table(agents, check_agents(agents) if "--check" in switches else None)
 
     @line_magic
     def acp_sessions(self, line: str) -> "DataFrame":
@@ -124,11 +128,13 @@ class AcpMagics(Settings):  # type: ignore[misc]
         ::
 
             %acp_metrics
+            %acp_metrics --tools
+
+        --tools gives a row per tool call instead, with its permission decision and who made it.
         """
         from acp_magic.api import metrics
 
-        _switches(line, "acp_metrics")
-        return metrics()
+        return metrics(tools=bool(_switches(line, "acp_metrics", "--tools")))
 
     @line_magic
     def acp_kill(self, line: str) -> None:

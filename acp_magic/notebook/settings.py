@@ -41,7 +41,12 @@ class _Settings(Magics):
     @validate(*_STANDING)
     def _check_standing(self, proposal: Bunch) -> Any:
         name = proposal.trait.name
-        return options.checked(name, proposal.value, f"AcpMagics.{name}")
+        value = options.checked(name, proposal.value, f"AcpMagics.{name}")
+        if name in ("allow", "deny"):
+            from acp_magic.rules import parse_rules
+
+            parse_rules(value)
+        return value
 
     @observe(*_STANDING)
     def _set_standing(self, change: Bunch) -> None:

@@ -10,6 +10,7 @@ from IPython.display import DisplayHandle, clear_output
 from acp_magic.core.text import printable
 from acp_magic.core.turn import Passage, ToolCall
 from acp_magic.render import plain, wording
+from acp_magic.sessions.desk import Inquiry
 from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.watcher import Watcher
 
@@ -36,7 +37,7 @@ class TerminalView(View):
 
     def attend(self, exchanges: Sequence[Exchange]) -> float:
         self._catch_up(exchanges[0])
-        if exchanges[0].questions:
+        if exchanges[0].waiting:
             self._line("")
         return super().attend(exchanges)
 
@@ -120,7 +121,7 @@ class LiveView(StaticView):
         self._typed = False
 
     def attend(self, exchanges: Sequence[Exchange]) -> float:
-        asking = any(exchange.questions for exchange in exchanges)
+        asking = any(exchange.waiting for exchange in exchanges)
         if self._cards is None:
             if not asking and time.monotonic() < self._first_paint:
                 return min(self._first_paint, super().attend(exchanges))
@@ -129,9 +130,13 @@ class LiveView(StaticView):
             self._cards = LiveCards(self._kernel, exchanges, quiet=self._quiet)
             self._handle.display(self._cards.bundle, raw=True)
         due = self._cards.refresh()
-        if asking and self._cards.buttons_are_dead:
-            self._typed = True
-            super().attend(exchanges)
+        for exchange in exchanges:
+            # A text box would wait for the kernel to be idle, so forms are typed in any case.
+            if isinstance(exchange.waiting, Inquiry) or (
+                exchange.waiting and self._cards.buttons_are_dead
+            ):
+                self._typed = True
+                self.ask(exchange)
         return due
 
     def finish(self, exchange: Exchange) -> None:

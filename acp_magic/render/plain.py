@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from acp_magic.core.events import Notice, PlanStep
+from acp_magic.core.forms import Field, Form
 from acp_magic.core.text import one_line, printable, revealed
 from acp_magic.core.turn import Block, Passage, ToolCall, Turn
 from acp_magic.render import wording
@@ -34,3 +35,19 @@ def question_text(turn: Turn, call: ToolCall, grants: Sequence[str]) -> str:
     session = f", s = {', '.join(grants)} for this session" if grants else ""
     lines.append(f"Allow? y = once{session}, n = deny [n]: ")
     return revealed("\n".join(filter(None, lines)))
+
+
+def form_heading(turn: Turn, form: Form) -> str:
+    return printable(f"{turn.agent_name} asks: {form.message}\n")
+
+
+def field_text(field: Field) -> str:
+    choices = [f"  {number}. {label}" for number, label in enumerate(field.choices.values(), 1)]
+    hints = [
+        {"boolean": "y or n", "array": "numbers with commas"}.get(field.type)
+        or ("a number" if choices or field.type != "string" else "text"),
+        "or your own words" if choices and field.open_ended else "",
+        f"empty for {field.default}" if field.default is not None else "",
+        f"empty to {'decline' if field.required else 'skip'}" if field.default is None else "",
+    ]
+    return printable("\n".join([field.label, *choices, f"({', '.join(filter(None, hints))}): "]))

@@ -17,13 +17,14 @@ def _columns(**by_type: str) -> dict[str, str]:
 
 _TYPES = _columns(
     Float64="startup_s first_token_s duration_s waiting_s cost_usd memory_mb",
-    Int64="input_tokens output_tokens cached_tokens tool_calls files_changed pid turns tokens",
-    boolean="passed replayed alive",
+    Int64="input_tokens output_tokens cached_tokens tool_calls files_changed pid turn turns tokens",
+    boolean="passed replayed alive ready",
     bool="installed custom",
-    object="created",
+    object="created models",
 )
 _AGENTS = "id name installed version transport path custom hint"
-_SESSIONS = "id agent model alive pid created turns tokens cost_usd memory_mb name cwd"
+_SESSIONS = "id agent model alive pid created turns tokens cost_usd memory_mb name resume_id cwd"
+_TOOLS = "session turn agent kind title subject status decision decided_by"
 _METRICS = (
     "session agent model status startup_s first_token_s duration_s waiting_s input_tokens "
     "output_tokens cached_tokens cost_usd tool_calls files_changed passed replayed prompt"
@@ -42,10 +43,20 @@ def _table(rows: Rows, columns: str) -> pd.DataFrame:
     return pd.DataFrame({name: column(name) for name in columns.split()})
 
 
-def agents_table(agents: Iterable[AgentInfo]) -> pd.DataFrame:
+def agents_table(agents: Iterable[AgentInfo], checks: Mapping[str, Any] | None) -> pd.DataFrame:
+    """`checks` holds the readiness, models and reason of those that were started."""
+
+    def row(info: AgentInfo) -> dict[str, Any]:
+        ready, models, reason = (checks or {}).get(info.id, (False, [], "not installed"))
+        return {**vars(info), "hint": info.hint, "ready": ready, "models": models, "reason": reason}
+
     installed_first = sorted(agents, key=lambda info: not info.installed)
-    rows = ({**vars(info), "hint": info.hint} for info in installed_first)
-    return _table(rows, _AGENTS).set_index("id")
+    columns = _AGENTS if checks is None else f"{_AGENTS} ready models reason"
+    return _table(map(row, installed_first), columns).set_index("id")
+
+
+def tools_table(rows: Rows) -> pd.DataFrame:
+    return _table(rows, _TOOLS)
 
 
 def sessions_table(rows: Rows) -> pd.DataFrame:

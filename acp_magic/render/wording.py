@@ -51,7 +51,11 @@ def tool_title(call: ToolCall, turn: Turn) -> str:
 def tool_remark(call: ToolCall) -> str:
     """Who decided, where that is worth a glance."""
     if call.decided_by == "nobody":
-        return "denied: nobody to ask; --allow-all allows it"
+        rule = {"execute": "shell", "read": "read", "search": "read", "fetch": "url"}.get(call.kind)
+        rule = "write" if call.kind in WRITING_KINDS else rule
+        return (
+            f"denied: nobody to ask; {f'--allow {rule} or ' if rule else ''}--allow-all allows it"
+        )
     if call.decided_by == "cancel":
         return "cancelled"
     if call.decided_by:

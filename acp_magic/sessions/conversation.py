@@ -42,6 +42,10 @@ class Conversation:
         self.stored_as: str | None = None
         #: The running process has yet to hear of these turns.
         self.untold = False
+        #: The running process remembers turns that have since been dropped.
+        self.stale = False
+        #: It began before this session, so no transcript of ours could restore it.
+        self.inherited = False
 
     def __bool__(self) -> bool:
         return any(turn.text or turn.tools for turn, _ in self._turns)
@@ -49,15 +53,19 @@ class Conversation:
     def add(self, turn: Turn, cell: Cell | None) -> None:
         self._turns.append((turn, cell))
 
-    def rewind(self, cell: Cell) -> int:
-        """Go back to just before this cell's last run. Returns how many turns that drops."""
+    def rewind(self, cell: Cell) -> str | None:
+        """Go back to just before this cell's last run, if it has one, and say what that did."""
         cells = [origin for _, origin in self._turns]
         last = next((c for c in reversed(cells) if c and c.id == cell.id), cell)
         if last == cell:
-            return 0
+            return None
+        if self.inherited:
+            return "A reopened conversation cannot be rewound, so this run is a further turn."
         del self._turns[cells.index(last) :]
-        self.stored_as = None
-        return len(cells) - len(self._turns)
+        self.stored_as, self.stale = None, True
+        count = len(cells) - len(self._turns) - 1
+        later = f" and {count} later turn{'s' * (count > 1)}" if count else ""
+        return f"Replaces this cell's earlier run{later}. Edits to files are not undone."
 
     def before(self, prompt: str) -> str:
         """The prompt, behind a transcript. JSON quoting keeps old text from posing as new."""

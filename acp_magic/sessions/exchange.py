@@ -8,18 +8,18 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError, AgentFailed, AgentTimeout, LoginRequired
 from acp_magic.core.options import Options
 from acp_magic.core.turn import Turn
-from acp_magic.sessions import permissions
 from acp_magic.sessions.conversation import Cell
-from acp_magic.sessions.permissions import Choice, Question
+from acp_magic.sessions.desk import Choice, Desk, Inquiry, Question
+from acp_magic.sessions.permissions import Policy
 from acp_magic.sessions.reply import Reply
 from acp_magic.transports.base import Transport
 
@@ -58,7 +58,8 @@ class Exchange:
         self.turn = Turn(session.agent, session.launch.agent.name, prompt or "", session.cwd)
         self.reply = Reply(self.turn, session)
         self.phase = Phase.QUEUED
-        self.questions: list[Question] = []
+        self.policy = Policy(options)
+        self._desk = Desk(self.turn, self.policy, session.granted, self._add)
         self.sent = False
         #: Set by the loop: has `step` called soon.
         self.wake: Callable[[], None] = lambda: None
@@ -67,7 +68,7 @@ class Exchange:
         self._mail_lock = threading.RLock()
         self._outcome: ev.Ended | None = None
         self._size = 0
-        self._began = self._phase_began = self._wait_began = self._wait_ended = time.monotonic()
+        self._began = self._phase_began = time.monotonic()
         session.enqueue(self)
 
     @property
@@ -78,13 +79,21 @@ class Exchange:
     def elapsed_s(self) -> float:
         return time.monotonic() - self._began
 
+    @property
+    def waiting(self) -> Question | Inquiry | None:
+        """The first request that only the user can answer."""
+        return next(iter(self._desk.open), None)
+
     # From any thread.
 
     def cancel(self) -> None:
         self._post(partial(self._cancel, ev.Ended("cancelled")))
 
-    def answer(self, question: Question, choice: Choice, by: str = "user") -> None:
-        self._post(partial(self._answer, question, choice, by))
+    def decide(self, question: Question, choice: Choice, by: str = "user") -> None:
+        self._post(partial(self._desk.decide, question, choice, by))
+
+    def fill(self, inquiry: Inquiry, answers: Mapping[str, Any] | None) -> None:
+        self._post(partial(self._desk.fill, inquiry, answers))
 
     def receive(self, events: list[ev.Event]) -> None:
         at = self.elapsed_s
@@ -140,6 +149,7 @@ class Exchange:
         except AcpError as error:
             self._finish(ev.Ended("failed", error))
             return
+        self._desk.transport = self._transport
         self._enter(Phase.STARTING)
         for note in notes:
             self._add(ev.Notice(note))
@@ -166,9 +176,8 @@ class Exchange:
                 self._overflow()
             elif not self.done:
                 self._handle(event)
-            elif isinstance(event, ev.PermissionRequest):
-                self._transport.answer(event.id, False)
-                self.turn.add(ev.Decision(event.tool_id, False, "nobody"))
+            elif isinstance(event, ev.PermissionRequest | ev.FormRequest):
+                self._desk.turn_away(event, "nobody")
             elif isinstance(event, _AMENDMENTS):
                 self.turn.add(event)
                 amended = True
@@ -187,10 +196,12 @@ class Exchange:
                 self._on_ended(event)
             case ev.Exited():
                 self._on_exited(event)
-            case ev.PermissionRequest():
-                self._on_request(event)
-            case ev.PermissionWithdrawn():
-                self._drop_questions([q for q in self.questions if q.id == event.id])
+            case ev.PermissionRequest() | ev.FormRequest() if self.phase is Phase.RUNNING:
+                self._desk.receive(event)
+            case ev.PermissionRequest() | ev.FormRequest():
+                self._desk.turn_away(event, "cancel")
+            case ev.RequestWithdrawn():
+                self._desk.drop(event.id)
             case _:
                 self._add(event)
                 if isinstance(event, ev.Ready) and self.phase is Phase.STARTING:
@@ -212,50 +223,12 @@ class Exchange:
     def _on_exited(self, exited: ev.Exited) -> None:
         outcome = self._outcome or ev.Ended("failed", self.session.death() or exited.error)
         could_not_resume = not self.sent and outcome.status == "failed" and self._transport.resume
-        if could_not_resume and not isinstance(outcome.error, LoginRequired):
+        has_transcript = not self.session.conversation.inherited
+        if could_not_resume and has_transcript and not isinstance(outcome.error, LoginRequired):
             self.session.conversation.stored_as = self._outcome = None
             self._start()
         else:
             self._finish(outcome)
-
-    def _on_request(self, request: ev.PermissionRequest) -> None:
-        self._add(request)
-        call = self.turn.tools[request.tool_id]
-        if self.phase is not Phase.RUNNING:
-            self._add(ev.Decision(call.id, False, "cancel"))
-            self._transport.answer(request.id, None)
-            return
-        if not self.questions:
-            self._wait_began = time.monotonic()
-        grants = permissions.grants_for(call, self.turn.cwd)
-        self.questions.append(Question(request.id, call, grants))
-        self._apply_rules()
-
-    def _apply_rules(self) -> None:
-        session = self.session
-        for question in list(self.questions):
-            if decision := permissions.decide(
-                question.call, self.options, session.granted, session.cwd
-            ):
-                self._settle(question, decision)
-
-    def _answer(self, question: Question, choice: Choice, by: str) -> None:
-        if question in self.questions:
-            self._settle(question, ev.Decision(question.call.id, choice is not Choice.DENY, by))
-            if choice is Choice.SESSION:
-                self.session.granted.extend(question.grants)
-                self._apply_rules()
-
-    def _settle(self, question: Question, decision: ev.Decision) -> None:
-        self._drop_questions([question])
-        self._add(decision)
-        self._transport.answer(question.id, decision.allowed)
-
-    def _drop_questions(self, questions: list[Question]) -> None:
-        self.questions = [q for q in self.questions if q not in questions]
-        if questions and not self.questions:
-            self._wait_ended = time.monotonic()
-            self.turn.waiting_s += self._wait_ended - self._wait_began
 
     def _deadline(self) -> tuple[float, Callable[[], None]]:
         stall, limit = self.options.stall_timeout, self.options.timeout
@@ -263,10 +236,10 @@ class Exchange:
             return self._phase_began + min(stall, limit), self._never_started
         if self.phase is Phase.CANCELLING:
             return self._phase_began + CANCEL_GRACE_S, partial(self._close, ev.Ended("cancelled"))
-        if self.phase is not Phase.RUNNING or self.questions:
+        if self.phase is not Phase.RUNNING or self.waiting:
             return math.inf, self.abandon
         too_long = self._began + self.turn.waiting_s + limit
-        too_quiet = max(self._transport.last_heard, self._wait_ended) + stall
+        too_quiet = max(self._transport.last_heard, self._desk.last_emptied) + stall
         if too_long < too_quiet or self.turn.running_tools or not self._transport.streams:
             return too_long, partial(self._time_out, "was still working after", limit, "--timeout")
         return too_quiet, partial(self._time_out, "was silent for", stall, "--stall-timeout")
@@ -292,21 +265,17 @@ class Exchange:
         elif self.phase is Phase.RUNNING:
             self._outcome = outcome
             self._enter(Phase.CANCELLING)
-            for question in self.questions:
-                self._add(ev.Decision(question.call.id, False, "cancel"))
-            self._drop_questions(self.questions)
             self._transport.cancel()
+            self._desk.clear()
 
     def _close(self, outcome: ev.Ended) -> None:
         self._outcome = self._outcome or outcome
         self._enter(Phase.CLOSING)
-        self._drop_questions(self.questions)
         self._transport.stop()
+        self._desk.clear()
 
     def _finish(self, ended: ev.Ended) -> None:
-        for question in self.questions:
-            self._transport.answer(question.id, None)
-        self._drop_questions(self.questions)
+        self._desk.clear()
         if ended.error:
             ended.error.reply = self.reply
         ended.at = self.elapsed_s

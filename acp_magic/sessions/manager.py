@@ -11,12 +11,13 @@ from dataclasses import replace
 from typing import Any
 
 from acp_magic.agents import registry
-from acp_magic.agents.launch import Launch
+from acp_magic.agents.launch import LATEST, Launch
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import Options
 from acp_magic.core.text import suggestion
 from acp_magic.sessions import loop
 from acp_magic.sessions.exchange import Exchange
+from acp_magic.sessions.permissions import Policy
 from acp_magic.sessions.reply import Reply
 from acp_magic.sessions.session import Session
 from acp_magic.sessions.targets import Target, parse_target
@@ -44,6 +45,8 @@ class Manager:
         self.default_agent: str | None = None
         self._sessions: dict[str, Session] = {}
         self._conversations: dict[tuple[Target, str | None], Session] = {}
+        #: What a new session takes the place of, kept until the new one is known to work.
+        self._displaced: dict[str, tuple[tuple[Target, str | None], Session]] = {}
         #: Sessions that work in the kernel's folder only because no other was named.
         self._following_kernel: set[str] = set()
         self._numbers: dict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
@@ -53,11 +56,16 @@ class Manager:
     def spawn(self, agent: str, **options: Any) -> Session:
         """Start an agent, and return its session once it is ready for a prompt."""
         given = Options.from_keywords(options)
-        if lost := {"allow_all", "session", "new", "no_raise_error"} & options.keys():
+        per_turn = {"allow", "deny", "allow_all", "mode", "session", "new", "no_raise_error"}
+        if lost := per_turn & options.keys():
             raise BadInput(f"{min(lost)}= belongs to a prompt: pass it to ask().")
         session = self.create(parse_target(agent), given)
+        # No prompt is sent yet, so nothing needs consent.
+        starting = replace(
+            given, allow_all=session.launch.agent.consent == "unasked", no_raise_error=False
+        )
         try:
-            loop.complete(Exchange(session, None, replace(given, no_raise_error=False)), Watcher())
+            loop.complete(Exchange(session, None, starting), Watcher())
         except BaseException:
             self._end([session])
             raise
@@ -115,6 +123,7 @@ class Manager:
         """A session whose process starts with its first turn."""
         if target.model and options.model not in (None, target.model):
             raise BadInput(f"Two models are named: {target} and --model {options.model}.")
+        Policy(options)  # A faulty rule is refused before there is a session to tidy away.
         found = registry.first_installed([target.agent])
         assert found.path is not None
         cwd = options.cwd or _current_folder()
@@ -122,15 +131,19 @@ class Manager:
         with self._lock:
             session_id = f"{found.id}-{next(self._numbers[found.id])}"
             session = self._sessions[session_id] = Session(self, session_id, launch)
+        session.conversation.stored_as = LATEST if options.continue_ else options.resume
+        session.conversation.inherited = session.conversation.stored_as is not None
         return session
 
     def conversation(self, target: Target | None, options: Options) -> Session:
         """The session that this target and name continue, or a new one."""
         with self._lock:
             key, session = self._find(target, options.session)
-            if session is None or session.killed or options.new:
+            other = options.new or options.resume or options.continue_
+            if session is None or session.killed or other:
                 replaced, session = session, self.create(key[0], options)
-                self._end([replaced] if replaced else [])
+                if replaced:
+                    self._displaced[session.id] = key, replaced
                 session.name = options.session
                 self._conversations[key] = session
                 if options.cwd is None:
@@ -182,9 +195,20 @@ class Manager:
             self.replies.append(exchange.reply)
         if exchange.turn.error:
             self.notify(exchange.session, "error", exchange.turn.error)
+        self._settle(exchange.session)
         idle = [session for session in self.sessions() if session.alive and not session.busy]
         for session in sorted(idle, key=lambda s: s.last_used)[:-MAX_IDLE]:
             session.close(only_if_idle=True)
+
+    def _settle(self, session: Session) -> None:
+        """A session that could not start leaves things as they were before it."""
+        key, displaced = self._displaced.pop(session.id, (None, None))
+        if session.started:
+            self._end([displaced] if displaced else [])
+        elif not session.busy:
+            session.killed = True
+            if key and displaced:
+                self._conversations[key] = displaced
 
 
 manager = Manager()

@@ -1,45 +1,90 @@
-"""Deciding a tool call without asking, where the user has already said."""
+"""What the user has said in advance: how it shapes a launch, and which calls it decides."""
 
 import os
-from dataclasses import dataclass
-from enum import Enum
+from dataclasses import replace
 
+from acp_magic.agents.launch import Launch
+from acp_magic.core.errors import BadInput
 from acp_magic.core.events import Decision
-from acp_magic.core.options import Options
+from acp_magic.core.options import Options, standing
 from acp_magic.core.turn import WRITING_KINDS, ToolCall
+from acp_magic.rules import Rule, allowing, denying, parse_rules
 
 
-class Choice(Enum):
-    ONCE = "Allow once"
-    SESSION = "Allow for this session"
-    DENY = "Deny"
+class Policy:
+    """The rules of one turn."""
 
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._allowed = parse_rules(options.allow or ())
+        self._denied = parse_rules(options.deny or ())
+        self._planning = options.mode == "plan"
 
-@dataclass(frozen=True, eq=False)
-class Question:
-    """A permission request that is the user's to decide."""
+    def shape(self, launch: Launch) -> Launch:
+        """The launch under which these rules hold. Refuses if there is none."""
+        launch = replace(launch, mode=self._mode(launch))
+        if not self._denied:
+            return launch
+        from acp_magic.agents.denials import restrictions
 
-    id: int
-    call: ToolCall
-    #: The rules that "Allow for this session" would grant; none if no rule fits the call.
-    grants: tuple[str, ...]
+        env = {**os.environ, **launch.agent.env, **launch.env}
+        return replace(
+            launch, restrictions=restrictions(launch.agent, self._denied, launch.cwd, env)
+        )
 
-    @property
-    def choices(self) -> list[Choice]:
-        return [choice for choice in Choice if self.grants or choice is not Choice.SESSION]
+    def note(self, launch: Launch) -> str | None:
+        if launch.agent.consent == "read-only" and not (self._options.allow_all or self._planning):
+            return (
+                f"{launch.agent.name} cannot ask, so it runs read-only. --allow-all lets it edit."
+            )
+        return None
 
+    def _mode(self, launch: Launch) -> str | None:
+        agent, options = launch.agent, self._options
+        asked_for = set(options.allow or ()) - set(standing.get("allow", ()))
+        if agent.consent in ("read-only", "unasked") and asked_for and not options.allow_all:
+            raise BadInput(
+                f"{agent.name} cannot ask, so it cannot be held to --allow. Use --allow-all."
+            )
+        if agent.consent == "unasked" and self._planning:
+            raise BadInput(f"{agent.name} has no read-only mode, so it cannot take --mode plan.")
+        if agent.consent == "unasked" and not options.allow_all:
+            raise BadInput(
+                f"{agent.name} writes files and runs commands without asking, and cannot be made "
+                "to ask. To accept that for this turn, add --allow-all."
+            )
+        if options.mode not in (None, "plan", agent.usual_mode):
+            if self._denied or not options.allow_all:
+                raise BadInput(
+                    f"In --mode {options.mode}, {agent.name} may act without asking. "
+                    "So that mode needs --allow-all, and cannot go with --deny."
+                )
+            return options.mode
+        read_only = self._planning or (agent.consent == "read-only" and not options.allow_all)
+        return agent.plan_mode if read_only else None
 
-def grants_for(call: ToolCall, cwd: str) -> tuple[str, ...]:
-    if call.kind == "execute" and call.command:
-        return (f"shell({call.command})",)
-    if call.kind in WRITING_KINDS:
-        return tuple(f"write({os.path.relpath(os.path.join(cwd, p), cwd)})" for p in call.files)
-    return ()
+    def denial(self, call: ToolCall, launch: Launch) -> Decision | None:
+        if rule := denying(self._denied, call, launch.cwd):
+            return Decision(call.id, False, f"--deny {rule}")
+        if self._read_only(launch) and call.kind in (*WRITING_KINDS, "switch_mode"):
+            return Decision(call.id, False, "--mode plan" if self._planning else "read-only mode")
+        return None
 
+    def decision(self, call: ToolCall, launch: Launch, granted: list[Rule]) -> Decision | None:
+        """None leaves it to the user."""
+        if denial := self.denial(call, launch):
+            return denial
+        # A command may write. In plan mode only a rule that names it, or the user, lets it run.
+        if self._options.allow_all and not (self._planning and call.kind == "execute"):
+            return Decision(call.id, True, "--allow-all")
+        rules = (*self._allowed, *granted)
+        if self._planning:
+            rules = tuple(r for r in rules if r.kind != "write" and str(r) != "shell")
+        if rule := allowing(rules, call, launch.cwd):
+            return Decision(
+                call.id, True, f"--allow {rule}" if rule in self._allowed else str(rule)
+            )
+        return None
 
-def decide(call: ToolCall, options: Options, granted: list[str], cwd: str) -> Decision | None:
-    if options.allow_all:
-        return Decision(call.id, True, "--allow-all")
-    if (needed := grants_for(call, cwd)) and set(needed) <= set(granted):
-        return Decision(call.id, True, ", ".join(needed))
-    return None
+    def _read_only(self, launch: Launch) -> bool:
+        return self._planning or launch.mode == launch.agent.plan_mode

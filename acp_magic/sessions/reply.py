@@ -18,6 +18,8 @@ class Reply:
     def __init__(self, turn: Turn, session: "Session") -> None:
         self.turn = turn
         self.session = session
+        #: Its place among the session's replies, from 1.
+        self.number = 0
         self.replayed = False
         self.passed: bool | None = None
         #: Called when the agent adds to a turn that it had already ended.
@@ -71,6 +73,19 @@ class Reply:
             "replayed": self.replayed,
             "prompt": turn.prompt,
         }
+
+    @property
+    def tool_rows(self) -> list[dict[str, Any]]:
+        """Its rows of the table of tool calls."""
+        place = {"session": self.session.id, "turn": self.number, "agent": self.turn.agent}
+        return [
+            {
+                **vars(call),
+                **place,
+                "subject": call.command or call.url or ", ".join(call.files) or None,
+            }
+            for call in self.tool_calls
+        ]
 
     def __str__(self) -> str:
         return self.text

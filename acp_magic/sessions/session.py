@@ -10,16 +10,16 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from acp_magic.agents.launch import Launch
+from acp_magic.agents.launch import Extras, Launch
 from acp_magic.core.errors import AgentExited, BadInput
 from acp_magic.core.events import Event
 from acp_magic.core.options import Options
-from acp_magic.core.turn import ToolCall
+from acp_magic.rules import Rule
 from acp_magic.sessions import loop
 from acp_magic.sessions.conversation import Cell, Conversation
 from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.reply import Reply
-from acp_magic.sessions.watcher import Watcher
+from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher
 from acp_magic.transports import transport_class
 from acp_magic.transports.base import Transport
 
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 MAX_PROMPT = 10_000_000
 OnEvent = Callable[[Event], object]
-OnPermission = Callable[[ToolCall], bool]
 
 
 def checked_prompt(prompt: object) -> str:
@@ -51,6 +50,9 @@ def with_options(launch: Launch, options: Options) -> Launch:
         env={**launch.env, **(options.env or {})},
         args=launch.args if options.args is None else options.args,
         model=options.model or launch.model,
+        effort=options.effort or launch.effort,
+        add_dirs=tuple(dict.fromkeys([*launch.add_dirs, *(options.add_dir or ())])),
+        mcp_servers=launch.mcp_servers if options.mcp_config is None else options.mcp_config,
     )
 
 
@@ -65,10 +67,10 @@ class Session:
         self.replies: list[Reply] = []
         self.conversation = Conversation()
         #: The rules that "Allow for this session" has granted.
-        self.granted: list[str] = []
-        self.killed = False
+        self.granted: list[Rule] = []
+        self.started = self.killed = False
         self._manager = manager
-        self._transport: Transport | None = None
+        self.transport: Transport | None = None
         self._line: deque[Exchange] = deque()
         self._lock = threading.RLock()
 
@@ -87,7 +89,7 @@ class Session:
     @property
     def alive(self) -> bool:
         """Its process is running. If not, the next prompt revives it, unless it was killed."""
-        return self._transport is not None and self._transport.alive
+        return self.transport is not None and self.transport.alive
 
     @property
     def busy(self) -> bool:
@@ -95,12 +97,22 @@ class Session:
 
     @property
     def pid(self) -> int | None:
-        return self._transport.pid if self._transport else None
+        return self.transport.pid if self.transport else None
 
     @property
     def stderr(self) -> str:
         """The end of what its latest process wrote to standard error."""
-        return self._transport.stderr if self._transport else ""
+        return self.transport.stderr if self.transport else ""
+
+    @property
+    def resume_id(self) -> str | None:
+        """What `--resume` takes to reopen this conversation, even after a restart."""
+        return self.transport.conversation_id if self.transport else None
+
+    @property
+    def commands(self) -> dict[str, str]:
+        """The agent's slash commands, where it lists them. Send one as a prompt."""
+        return dict(self.transport.commands) if self.transport else {}
 
     def __repr__(self) -> str:
         state = "killed" if self.killed else "alive" if self.alive else "closed"
@@ -112,11 +124,12 @@ class Session:
         *,
         on_event: OnEvent | None = None,
         on_permission: OnPermission | None = None,
+        on_question: OnQuestion | None = None,
         **options: Any,
     ) -> Reply:
         """Send a prompt and wait for the reply. Options are the flags of `%%acp`."""
         exchange = self.exchange(prompt, self._own_options(options), on_event)
-        return loop.complete(exchange, Watcher(on_permission))
+        return loop.complete(exchange, Watcher(on_permission, on_question))
 
     def submit(
         self,
@@ -124,6 +137,7 @@ class Session:
         *,
         on_event: OnEvent | None = None,
         on_permission: OnPermission | None = None,
+        on_question: OnQuestion | None = None,
         **options: Any,
     ) -> Future[Reply]:
         """Like `ask`, but returns at once. Prompts to one session run in the order given."""
@@ -133,12 +147,21 @@ class Session:
 
         def work() -> None:
             try:
-                future.set_result(loop.complete(exchange, Watcher(on_permission)))
+                future.set_result(loop.complete(exchange, Watcher(on_permission, on_question)))
             except BaseException as error:
                 future.set_exception(error)
 
         threading.Thread(target=work, name="acp-magic turn", daemon=True).start()
         return future
+
+    def write(self, text: str) -> None:
+        """Send raw input to a pty or stdio agent."""
+        write = getattr(self.transport, "write", None)
+        if write is None:
+            raise BadInput(f"{self.launch.agent.name} takes no raw input. Use ask().")
+        if not self.alive:
+            raise self.death() or AgentExited(f"Session {self.id} has no process. Use ask().")
+        write(text)
 
     def cancel(self) -> None:
         """Cancel the running turn and any that wait for it. The conversation can go on."""
@@ -152,8 +175,8 @@ class Session:
     @staticmethod
     def _own_options(keywords: dict[str, Any]) -> Options:
         options = Options.from_keywords(keywords)
-        if options.session or options.new:
-            raise BadInput("session= and new= choose a session: pass them to acp.ask().")
+        if options.session or options.new or options.resume or options.continue_:
+            raise BadInput("To choose another conversation, use acp.ask() or acp.manager.spawn().")
         return options
 
     # What follows is for exchanges and the manager.
@@ -191,17 +214,13 @@ class Session:
 
     def connect(self, exchange: Exchange) -> tuple[Transport, bool, list[str]]:
         """A transport fit for this turn, whether it is newly started, and notes for the card."""
-        options, notes = exchange.options, []
-        launch = with_options(self.launch, options)
-        if (
-            exchange.cell
-            and not options.keep
-            and (dropped := self.conversation.rewind(exchange.cell))
-        ):
-            later = f" and {dropped - 1} later turn{'s' * (dropped > 2)}" if dropped > 1 else ""
-            notes.append(f"Replaces this cell's earlier run{later}. Edits to files are not undone.")
-        if self._transport and self.alive and launch == self._transport.launch and not notes:
-            return self._transport, False, notes
+        options = exchange.options
+        launch = exchange.policy.shape(with_options(self.launch, options))
+        rewound = exchange.cell and not options.keep and self.conversation.rewind(exchange.cell)
+        notes = [note for note in (rewound, exchange.policy.note(launch)) if note]
+        fits = self.transport and launch == self.transport.launch and not self.conversation.stale
+        if self.transport and self.alive and fits:
+            return self.transport, False, notes
         self.close()
         if resume := self.conversation.stored_as:
             self.wait_closed()  # Until then it may still be saving the conversation.
@@ -215,36 +234,40 @@ class Session:
                 transport.start(exchange.receive)
             except OSError as error:
                 raise AgentExited(f"{launch.agent.name} could not be started: {error}") from None
-            self._transport = transport
+            self.transport = transport
+        self.conversation.stale = False
         self.conversation.untold = bool(self.conversation) and not resume
         return transport, True, notes
 
     def outgoing(self, exchange: Exchange) -> tuple[str, str | None]:
         """The text to send, and a note if the conversation had to be restored."""
-        assert self._transport is not None
+        assert self.transport is not None
         prompt = exchange.turn.prompt
-        self.conversation.stored_as = None
+        if not self.conversation.inherited:
+            self.conversation.stored_as = None
         # Behind a transcript, a slash command would not be one.
         if self.conversation.untold and not prompt.startswith("/"):
             return self.conversation.before(
                 prompt
             ), "Earlier turns were restored from a transcript."
-        resumed = self._transport.resume and exchange.turn.startup_s is not None
+        resumed = self.transport.resume and exchange.turn.startup_s is not None
         return prompt, "Resumed the agent's stored conversation." if resumed else None
 
     def release(self, exchange: Exchange) -> None:
         turn, conversation = exchange.turn, self.conversation
-        if exchange.sent and self._transport:
+        if exchange.sent and self.transport:
             conversation.add(turn, exchange.cell)
             if turn.status == "ok" and not turn.prompt.startswith("/"):
                 conversation.untold = False
-            if self.alive and conversation and not conversation.untold:
-                conversation.stored_as = self._transport.conversation_id
+            if conversation.inherited or (self.alive and conversation and not conversation.untold):
+                conversation.stored_as = self.transport.conversation_id or conversation.stored_as
         # Only now, so that an option that the agent refused does not stick.
-        if self._transport and (exchange.sent or turn.status == "ok"):
-            self.launch = self._transport.launch
+        if self.transport and (exchange.sent or turn.status == "ok"):
+            self.launch = replace(self.transport.launch, restrictions=Extras())
+            self.started = True
         if exchange.prompt is not None:
             self.replies.append(exchange.reply)
+            exchange.reply.number = len(self.replies)
         with self._lock:
             self.last_used = time.monotonic()
             self._line.remove(exchange)
@@ -255,9 +278,9 @@ class Session:
     def close(self, *, only_if_idle: bool = False) -> None:
         """Begin ending its process. The conversation is kept."""
         with self._lock:
-            if self._transport and not (only_if_idle and self.busy):
-                self._transport.stop()
+            if self.transport and not (only_if_idle and self.busy):
+                self.transport.stop()
 
     def wait_closed(self) -> None:
-        if self._transport:
-            self._transport.wait_stopped()
+        if self.transport:
+            self.transport.wait_stopped()

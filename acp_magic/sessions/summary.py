@@ -36,5 +36,6 @@ def summary(session: Session) -> dict[str, Any]:
         "cost_usd": _total(session, "cost_usd"),
         "memory_mb": _memory_mb(session),
         "name": session.name,
+        "resume_id": session.resume_id,
         "cwd": session.cwd,
     }

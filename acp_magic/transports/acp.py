@@ -1,16 +1,14 @@
 """The Agent Client Protocol, version 1."""
 
 import re
-from typing import Any
 
 from acp_magic.core import events as ev
-from acp_magic.core.errors import AcpError, BadInput
-from acp_magic.core.text import suggestion
-from acp_magic.core.version import VERSION
-from acp_magic.transports.acp_tools import content_text, tool_fields
+from acp_magic.core.errors import AcpError
+from acp_magic.transports.acp_requests import AcpRequests
+from acp_magic.transports.acp_tools import ToolReader, content_text
 from acp_magic.transports.figures import Meter, count
 from acp_magic.transports.jsonlines import Json
-from acp_magic.transports.jsonrpc import Calls, JsonRpcTransport, RpcError
+from acp_magic.transports.jsonrpc import Calls, RpcError
 
 _SIGN_IN_CODES = (-32000, 401)
 _UNAUTHORIZED = re.compile(r"\b401\b|^Authentication (failed|required)", re.IGNORECASE)
@@ -23,17 +21,7 @@ _STATUS_OF_STOP: dict[object, ev.Status] = {
 _TOKEN_KEYS = ("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens")
 
 
-def _choices(option: Json) -> dict[str, str]:
-    """The values of a config option, which may come in groups, with their names."""
-    flat = [item for entry in option["options"] for item in entry.get("options", [entry])]
-    return {item["value"]: item.get("name", item["value"]) for item in flat}
-
-
-class AcpTransport(JsonRpcTransport):
-    by_protocol = frozenset({"model", "resume"})
-
-    _session_id: str | None = None
-    _model: str | None = None
+class AcpTransport(AcpRequests):
     _prompted = False
     _cancelling = False
     _mid_passage = False
@@ -46,83 +34,27 @@ class AcpTransport(JsonRpcTransport):
         self._token_meters = {key: Meter(from_zero=True) for key in (*_TOKEN_KEYS, "totalTokens")}
         self._cost = Meter(from_zero=self.resume is None)
         self._has_quirks = bool(self.agent.status_pattern or self.agent.error_pattern)
+        self._todos, self._state = {}, {}
         self._run(self._handshake())
-
-    def _handshake(self) -> Calls:
-        hello = yield (
-            "initialize",
-            {
-                "protocolVersion": 1,
-                "clientInfo": {"name": "acp-magic", "version": VERSION},
-                "clientCapabilities": {"session": {"notices": {}}},
-            },
-        )
-        if hello.get("protocolVersion") != 1:
-            raise self._failure(
-                f"it speaks ACP version {hello.get('protocolVersion')}; acp-magic speaks 1."
-            )
-        able = hello.get("agentCapabilities") or {}
-        resumes = (able.get("sessionCapabilities") or {}).get("resume") is not None
-        place = {"cwd": self.launch.cwd, "mcpServers": []}
-        if self.resume is None:
-            session = yield "session/new", place
-        else:
-            method = "session/resume" if resumes else "session/load"
-            session = yield method, {**place, "sessionId": self.resume}
-        self._session_id = self.resume or session["sessionId"]
-        if resumes or able.get("loadSession"):
-            self.conversation_id = self._session_id
-        yield from self._choose_model(session)
-        self._emit(ev.Ready())
-
-    def _choose_model(self, session: Json) -> Calls:
-        options = session.get("configOptions") or []
-        option = next((o for o in options if o.get("category") == "model"), None)
-        legacy = session.get("models") or {}
-        if option:
-            offered, current = _choices(option), option.get("currentValue")
-        else:
-            offered = {m["modelId"]: m["name"] for m in legacy.get("availableModels") or []}
-            current = legacy.get("currentModelId")
-        wanted = self.launch.model
-        # Some ids are opaque handles, such as "$runtime|openai|name(openai)".
-        readable = current if re.fullmatch(r"[\w./:@-]+", current or "") else offered.get(current)
-        self._model = wanted or readable
-        if wanted is None or self.agent.model_args:
-            return
-        value = self._pick(wanted, offered)
-        target = {"sessionId": self._session_id}
-        if option:
-            yield "session/set_config_option", {**target, "configId": option["id"], "value": value}
-        else:
-            yield "session/set_model", {**target, "modelId": value}
-
-    def _pick(self, wanted: str, offered: dict[str, str]) -> str:
-        for value, name in offered.items():
-            if wanted.lower() in (value.lower(), name.lower()):
-                return value
-        if not offered:
-            raise BadInput(
-                f"{self.agent.name} offers no choice of model. Leave the model out, "
-                "or pass the agent's own flag with --arg."
-            )
-        raise BadInput(
-            f"{self.agent.name} has no model {wanted!r}.{suggestion(wanted, offered)}\n"
-            f"It offers: {', '.join(list(offered)[:30])}"
-        )
 
     def _prompt(self, text: str) -> None:
         self._prompted = True
         self._cancelling = self._mid_passage = self._used_tools = self._counted_calls = False
-        self._suspect = ""
+        self._suspect, self._tools = "", ToolReader(self.launch)
         if self._model:
             self._emit(ev.ModelUsed(self._model))
         self._run(self._turn(text))
 
     def _turn(self, text: str) -> Calls:
+        yield from self._hold_mode()
+        if self._cancelling:
+            self._emit(ev.Ended("cancelled"))
+            return
         prompt = [{"type": "text", "text": text}]
         result = yield "session/prompt", {"sessionId": self._session_id, "prompt": prompt}
-        usage = None if self._counted_calls else self._report_tokens(result.get("usage"))
+        # One call's count would pass for the turn's, and a cancelled turn repeats an old one.
+        partial = self.agent.tokens_cover == "last call" and (self._used_tools or self._cancelling)
+        usage = None if self._counted_calls or partial else self._report_tokens(result.get("usage"))
         # With no tool call there was one model call; if it wrote tokens, it did not fail.
         if usage and usage.output_tokens and not self._used_tools:
             self._clear_suspect()
@@ -143,7 +75,7 @@ class AcpTransport(JsonRpcTransport):
     def _report_tokens(self, reported: object) -> ev.Usage | None:
         if not isinstance(reported, dict):
             return None
-        if self.agent.cumulative_tokens:
+        if self.agent.tokens_cover == "session":
             reported = {k: m.increase(reported.get(k)) for k, m in self._token_meters.items()}
         given, written, cached, stored = (count(reported.get(key)) for key in _TOKEN_KEYS)
         cache = (cached or 0) + (stored or 0)
@@ -175,11 +107,19 @@ class AcpTransport(JsonRpcTransport):
 
     def _on_notification(self, method: str, params: Json) -> None:
         if method != "session/update":
+            if method == "cursor/update_todos":
+                self._on_cursor_todos(params)
             return
         update = params["update"]
         kind = update["sessionUpdate"]
         if kind == "usage_update":
             self._on_cost(update.get("cost") or {})
+        elif kind == "available_commands_update":
+            self.commands = {f"/{c['name']}": c["description"] for c in update["availableCommands"]}
+        elif kind == "config_option_update":
+            self._state["configOptions"] = update["configOptions"]
+        elif kind == "current_mode_update":
+            self._note_mode(update["currentModeId"])
         # Before the first prompt, an agent that loads a conversation replays its old answers.
         elif not self._prompted or params.get("sessionId", self._session_id) != self._session_id:
             return
@@ -209,31 +149,4 @@ class AcpTransport(JsonRpcTransport):
     def _on_tool(self, call: Json) -> None:
         self._clear_suspect()
         self._mid_passage, self._used_tools = False, True
-        fields = tool_fields(call)
-        if self.agent.command_in_title and fields["kind"] == "execute":
-            fields["command"] = fields["command"] or fields["title"]
-        self._tool(call["toolCallId"], **fields)
-
-    def _on_request(self, request_id: Any, method: str, params: Json) -> bool:
-        if method != "session/request_permission":
-            return False
-        # Ids are the agent's own, so choose by kind. "Always" would outlast the user's consent.
-        options = {option.get("kind"): option["optionId"] for option in params["options"][::-1]}
-        call = {"toolCallId": f"request-{request_id}", **(params.get("toolCall") or {})}
-
-        def respond(allow: bool | None) -> None:
-            chosen = (
-                None if allow is None else options.get("allow_once" if allow else "reject_once")
-            )
-            if chosen is not None:
-                outcome = {"outcome": "selected", "optionId": chosen}
-            else:
-                outcome = {"outcome": "cancelled"}
-                if allow:
-                    self._emit(ev.Notice("The agent offered no way to allow this just once."))
-                    self._emit(ev.Decision(str(call["toolCallId"]), False, "no once-only option"))
-            self._respond(request_id, {"outcome": outcome})
-
-        self._on_tool(call)
-        self._ask(call["toolCallId"], respond)
-        return True
+        super()._on_tool(call)

@@ -1,11 +1,20 @@
-"""Reading an ACP tool call into the fields of `ToolCall`."""
+"""Reading ACP tool calls into the fields of `ToolCall`.
 
+Rules match on a call's kind, command and paths. Agents that leave those out of the standard
+fields still give them in the tool's raw input, so that is read too.
+"""
+
+import os
 import shlex
+from typing import Any
 
+from acp_magic.agents.launch import Launch
+from acp_magic.core.events import Diff
 from acp_magic.transports import diffs
 from acp_magic.transports.jsonlines import Json
 
 _STATUSES = ("pending", "in_progress", "completed", "failed")
+_PATH_KEYS = ("path", "file_path", "filePath")
 
 
 def _text(value: object) -> str | None:
@@ -14,6 +23,10 @@ def _text(value: object) -> str | None:
 
 def _objects(value: object) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _first(arguments: Json, *keys: str) -> str | None:
+    return next((arguments[key] for key in keys if isinstance(arguments.get(key), str)), None)
 
 
 def content_text(block: Json) -> str:
@@ -32,25 +45,90 @@ def content_text(block: Json) -> str:
 
 def _command(arguments: Json) -> str | None:
     command = arguments.get("command") or arguments.get("cmd")
-    return shlex.join(map(str, command)) if isinstance(command, list) else _text(command)
+    if isinstance(command, list):
+        return shlex.join(map(str, command))
+    several = arguments.get("commands")
+    if command is None and isinstance(several, list) and all(map(_text, several)):
+        return "\n".join(several) or None
+    return _text(command)
 
 
-def tool_fields(call: Json) -> Json:
-    """None stands for a field that this message does not mention."""
-    arguments = call["rawInput"] if isinstance(call.get("rawInput"), dict) else {}
-    content = _objects(call.get("content"))
-    texts = [content_text(item) for item in _objects([c.get("content") for c in content])]
-    edits = [item for item in content if item.get("type") == "diff"]
-    return {
-        "title": _text(call.get("title")),
-        "kind": _text(call.get("kind")),
-        "status": call.get("status") if call.get("status") in _STATUSES else None,
-        "name": _text(call.get("name")) or _text((call.get("_meta") or {}).get("toolName")),
-        "command": _command(arguments),
-        "url": _text(arguments.get("url")),
-        "paths": [str(place.get("path")) for place in _objects(call.get("locations"))] or None,
-        "diffs": [diffs.between(e["path"], e.get("oldText"), e.get("newText")) for e in edits]
-        or None,
-        "input": call.get("rawInput") or None,
-        "output": "\n".join(texts) or _text(call.get("rawOutput")),
-    }
+def _edits_in(arguments: Json, cwd: str) -> list[Diff]:
+    if envelope := _first(arguments, "input", "patchText"):
+        return diffs.from_envelope(envelope)
+    path = _first(arguments, *_PATH_KEYS)
+    old = _first(arguments, "before", "old_text", "old_string", "oldString")
+    new = _first(arguments, "after", "new_text", "new_string", "newString", "content")
+    if path is None or new is None:
+        return []
+    whole = old is None and arguments.get("insert_line") is None
+    return [
+        diffs.overwriting(os.path.join(cwd, path), new) if whole else diffs.between(path, old, new)
+    ]
+
+
+def _output(call: Json) -> str | None:
+    blocks = _objects([item.get("content") for item in _objects(call.get("content"))])
+    results = [
+        str(r.get("result") or r.get("error") or "") for r in _objects(call.get("rawOutput"))
+    ]
+    return "\n".join(list(map(content_text, blocks)) or results) or _text(call.get("rawOutput"))
+
+
+class ToolReader:
+    """For one turn: later messages about a call lean on the earlier ones."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._kinds: dict[object, str] = {}
+        self._with_diffs: set[object] = set()
+
+    def _name(self, call: Json) -> str | None:
+        """MCP tools get the same name, mcp__SERVER__TOOL, on every agent."""
+        meta: Any = call.get("_meta") or {}
+        if mcp := meta.get("gemini-cli", {}).get("mcp"):
+            return f"mcp__{mcp['server_name']}__{mcp['tool_name']}"
+        name = _text(meta.get("goose", {}).get("toolCall", {}).get("toolName"))
+        if name:
+            return f"mcp__{name}" if "__" in name else name
+        name = _text(meta.get("claudeCode", meta).get("toolName")) or _text(call.get("name"))
+        label = name or _text(call.get("title")) or ""
+        if call.get("kind") == "other" and " " not in label:
+            for server in sorted(self._launch.mcp_servers, key=len, reverse=True):
+                if label.startswith((f"{server}-", f"{server}_")):
+                    return f"mcp__{server}__{label[len(server) + 1 :]}"
+        return name
+
+    def fields(self, call: Json) -> Json:
+        """None stands for a field that this message does not mention."""
+        agent, call_id, name = self._launch.agent, call["toolCallId"], self._name(call)
+        stated = agent.tool_kinds.get(name or "") or _text(call.get("kind")) or "other"
+        if stated != "other":
+            self._kinds[call_id] = stated
+        kind = self._kinds.get(call_id, "other")
+        arguments = call["rawInput"] if isinstance(call.get("rawInput"), dict) else {}
+        fields = {
+            "title": _text(call.get("title")),
+            "kind": kind,
+            "status": call.get("status") if call.get("status") in _STATUSES else None,
+            "name": name,
+            "input": call.get("rawInput") or None,
+            "output": _output(call),
+        }
+        if kind == "execute":
+            in_title = fields["title"] if agent.command_in_title else None
+            return {**fields, "command": _command(arguments) or in_title}
+        if kind == "fetch":
+            return {**fields, "url": _text(arguments.get("url"))}
+        edits = [item for item in _objects(call.get("content")) if item.get("type") == "diff"]
+        changes = [diffs.between(e["path"], e.get("oldText"), e.get("newText")) for e in edits]
+        # Once the edit is made, what it replaced is no longer on the disk.
+        if kind == "edit" and not changes and call_id not in self._with_diffs:
+            changes = _edits_in(arguments, self._launch.cwd)
+        if changes:
+            self._with_diffs.add(call_id)
+        places = _objects(call.get("locations"))
+        if kind != "other":
+            places += [arguments, *_objects(arguments.get("files"))]
+        paths = dict.fromkeys(filter(None, (_first(place, *_PATH_KEYS) for place in places)))
+        return {**fields, "paths": list(paths) or None, "diffs": changes or None}

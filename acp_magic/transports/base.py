@@ -2,15 +2,17 @@
 
 import contextlib
 import itertools
+import re
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from acp_magic.agents.launch import Launch, Scratch
 from acp_magic.core import events as ev
-from acp_magic.core.errors import AcpError, AgentExited, AgentFailed, LoginRequired
+from acp_magic.core.errors import AcpError, AgentExited, AgentFailed, BadInput, LoginRequired
+from acp_magic.core.forms import Form
 from acp_magic.core.text import last_lines
 from acp_magic.processes.process import Process
 
@@ -35,11 +37,17 @@ class Transport(ABC):
         #: The end of what it printed that was not protocol.
         self.noise = ""
         self.stopping = False
+        #: What it offers, where it says: models, and slash commands with what they do.
+        self.models: list[str] = []
+        self.commands: dict[str, str] = {}
+        #: Set if it has started, but a prompt would find it signed out.
+        self.login_problem: AcpError | None = None
         self._notify = notify
+        self._asking_env: Mapping[str, str] = {}
         self._lock = threading.RLock()
         self._batch: list[ev.Event] = []
         self._chunks: list[str] = []
-        self._open_requests: dict[int, Callable[[bool | None], None]] = {}
+        self._open_requests: dict[int, Callable[[Any], None]] = {}
         self._request_ids = itertools.count()
 
     @abstractmethod
@@ -62,13 +70,52 @@ class Transport(ABC):
         self.launch.check(self.resume, self.by_protocol)
         self._sink = sink
         with self._lock:
+            if self.agent.asking_env:
+                self._read_settings()
+                return
             self._spawn()
             with self._step():
                 self._open()
 
+    def _read_settings(self) -> None:
+        """Run the agent once to print its settings, then start it with variables that suit."""
+        scratch = Scratch()
+        printed: dict[str, list[str]] = {"stdout": [], "stderr": []}
+        env = self.launch.prepare(None, scratch)[1]
+
+        def go_on(code: int) -> None:
+            scratch.remove()
+            with self._step():
+                try:
+                    if code or self.stopping or not self.agent.asking_env:
+                        raise ValueError
+                    self._asking_env = self.agent.asking_env(
+                        "".join(printed["stdout"]), env, self.launch.mcp_servers
+                    )
+                    self._spawn()
+                except (ValueError, AttributeError, OSError):
+                    self._emit(
+                        ev.Exited(self._failure(f"its settings cannot be read.{self.printed()}"))
+                    )
+                else:
+                    self._open()
+            if self.stopping:  # It may have come just as one process gave way to the other.
+                self.process.stop()
+
+        self.process = Process(
+            [self.launch.program, *self.agent.settings_args],
+            self.launch.cwd,
+            env,
+            on_output=lambda stream, text: printed[stream].append(text),
+            on_exit=go_on,
+        )
+        self.process.start()
+        self.process.close_input()
+
     def _spawn(self, **how: Any) -> None:
         scratch = Scratch()
         command, env = self.launch.prepare(self.resume, scratch)
+        env.update(self._asking_env)
 
         def on_exit(code: int) -> None:
             scratch.remove()
@@ -95,11 +142,11 @@ class Transport(ABC):
             for request_id in list(self._open_requests):
                 self._open_requests.pop(request_id)(None)
 
-    def answer(self, request_id: int, allow: bool | None) -> None:
-        """Allow once, deny, or with None, say that the turn is over."""
+    def answer(self, request_id: int, answer: bool | Mapping[str, Any] | None) -> None:
+        """Allow once or deny; or give a form's answers. None says that no answer will come."""
         with self._step():
             if respond := self._open_requests.pop(request_id, None):
-                respond(allow)
+                respond(answer)
 
     def stop(self) -> None:
         self.stopping = True
@@ -158,29 +205,51 @@ class Transport(ABC):
         known = {name: value for name, value in changes.items() if value is not None}
         self._emit(ev.ToolUpdate(str(tool_id), known))
 
-    def _ask(self, tool_id: object, respond: Callable[[bool | None], None]) -> int:
+    def _ask(
+        self,
+        tool_id: object,
+        respond: Callable[[bool | None], None],
+        *,
+        only_if_denied: bool = False,
+    ) -> int:
         request_id = next(self._request_ids)
         self._open_requests[request_id] = respond
-        self._emit(ev.PermissionRequest(request_id, str(tool_id)))
+        self._emit(ev.PermissionRequest(request_id, str(tool_id), only_if_denied))
+        return request_id
+
+    def _inquire(self, form: Form, respond: Callable[[dict[str, Any] | None], None]) -> int:
+        request_id = next(self._request_ids)
+        self._open_requests[request_id] = respond
+        self._emit(ev.FormRequest(request_id, form))
         return request_id
 
     def _withdraw(self, request_id: int | None) -> None:
         if request_id in self._open_requests:
             del self._open_requests[request_id]
-            self._emit(ev.PermissionWithdrawn(request_id))
+            self._emit(ev.RequestWithdrawn(request_id))
 
     def _fail(self, error: AcpError) -> None:
         self._emit(ev.Ended("failed", error))
 
     def _failure(self, reason: str, *, signed_out: bool = False) -> AcpError:
         reason = reason.strip()[:2000]
-        if signed_out:
+        if signed_out or self._sounds_signed_out(reason):
             return LoginRequired(
                 f"{self.agent.name} is not signed in: {reason}\n{self.agent.login_advice}"
             )
         return AgentFailed(f"{self.agent.name} failed: {reason}")
 
+    def _sounds_signed_out(self, text: str) -> bool:
+        return bool(
+            self.agent.signed_out_pattern and re.search(self.agent.signed_out_pattern, text)
+        )
+
+    def _nothing_to_continue(self) -> AcpError:
+        return BadInput(f"{self.agent.name} has no conversation to continue in {self.launch.cwd}.")
+
     def _exit_error(self, code: int) -> AcpError:
+        if code > 0 and self._sounds_signed_out(self.printed()):
+            return self._failure(self.printed())
         how = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
         error = AgentExited(f"{self.agent.name} {how}.{self.printed()}")
         error.exit_code = code

@@ -1,11 +1,13 @@
 """Claude Code's own stream-json protocol, so that no adapter has to be installed."""
 
 from acp_magic.core import events as ev
+from acp_magic.transports import forms
 from acp_magic.transports.claude_tools import PLAN_TOOLS, TaskList, result_text, tool_fields
 from acp_magic.transports.figures import Meter, count
 from acp_magic.transports.jsonlines import Json, JsonLinesTransport
 
 _STATUS_OF_STOP: dict[object, ev.Status] = {"max_tokens": "truncated", "refusal": "refused"}
+_DENIED = "The user did not allow this."
 _INPUT_KEYS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
@@ -19,18 +21,26 @@ class ClaudeTransport(JsonLinesTransport):
         self._plan_calls: dict[str, Json] = {}
         self._asked: dict[str, int] = {}
         self._streamed: set[str] = set()
-        self._control("initialize")
+        self._mode = self._chosen_mode = self.launch.mode or self.agent.usual_mode
+        # The hook shows us the calls that Claude Code would not ask about, for deny rules to see.
+        self._control("initialize", hooks={"PreToolUse": [{"hookCallbackIds": ["screen"]}]})
 
-    def _control(self, subtype: str) -> None:
+    def _control(self, subtype: str, **details: object) -> None:
         request_id = f"{subtype}-{next(self._request_ids)}"
         self._send(
-            {"type": "control_request", "request_id": request_id, "request": {"subtype": subtype}}
+            {
+                "type": "control_request",
+                "request_id": request_id,
+                "request": {"subtype": subtype, **details},
+            }
         )
 
     def _prompt(self, text: str) -> None:
         self._signed_out = self._spoke = False
         self._streamed.clear()
         self._asked.clear()
+        if self._chosen_mode and self._mode != self._chosen_mode:
+            self._control("set_permission_mode", mode=self._chosen_mode)
         self._send({"type": "user", "message": {"role": "user", "content": text}})
 
     def _cancel(self) -> None:
@@ -59,9 +69,27 @@ class ClaudeTransport(JsonLinesTransport):
             case "control_cancel_request":
                 self._withdraw(self._asked.get(frame["request_id"]))
             case "control_response" if frame["response"]["request_id"].startswith("initialize"):
-                if frame["response"]["subtype"] == "error":
-                    raise self._failure(str(frame["response"].get("error")))
-                self._emit(ev.Ready())
+                self._on_initialized(frame["response"])
+
+    def _on_initialized(self, response: Json) -> None:
+        if response["subtype"] == "error":
+            raise self._failure(str(response.get("error")))
+        about = response.get("response") or {}
+        models, account = about.get("models") or [], about.get("account") or {}
+        self.models = [model["value"] for model in models]
+        self.commands = {f"/{c['name']}": c["description"] for c in about.get("commands") or []}
+        levels = dict.fromkeys(
+            e for model in models for e in model.get("supportedEffortLevels", ())
+        )
+        if self.launch.effort and levels and self.launch.effort not in levels:
+            raise self.launch.unknown("effort", self.launch.effort, levels)
+        keyless = account.get("tokenSource") == "none" and account.get("apiKeySource") in (
+            None,
+            "none",
+        )
+        if keyless and account.get("apiProvider") == "firstParty":
+            self.login_problem = self._failure("it has no account.", signed_out=True)
+        self._emit(ev.Ready())
 
     def _on_stream(self, event: Json) -> None:
         if event["type"] == "message_start":
@@ -85,8 +113,7 @@ class ClaudeTransport(JsonLinesTransport):
             elif block["type"] == "tool_use" and block["name"] in PLAN_TOOLS:
                 self._plan_calls[block["id"]] = block
             elif block["type"] == "tool_use":
-                fields = tool_fields(block["name"], block["input"], self.launch.cwd)
-                self._tool(block["id"], status="in_progress", **fields)
+                self._announce(block["id"], block["name"], block["input"])
 
     def _on_tool_results(self, frame: Json) -> None:
         content = frame["message"]["content"]
@@ -103,6 +130,7 @@ class ClaudeTransport(JsonLinesTransport):
                 self._emit(ev.Plan(self._tasks.apply(call["name"], call["input"], result)))
 
     def _on_system(self, frame: Json) -> None:
+        self._mode = frame.get("permissionMode", self._mode)
         if frame["subtype"] == "init":
             self.conversation_id = frame["session_id"]
             self._emit(ev.ModelUsed(frame["model"]))
@@ -144,18 +172,57 @@ class ClaudeTransport(JsonLinesTransport):
                 self._say(result.get("result") or "")
             self._emit(ev.Ended(_STATUS_OF_STOP.get(result.get("stop_reason"), "ok")))
 
+    def _reply(self, request_id: str, **body: object) -> None:
+        self._send({"type": "control_response", "response": {"request_id": request_id, **body}})
+
     def _on_request(self, request_id: str, request: Json) -> None:
-        def reply(**body: object) -> None:
-            self._send({"type": "control_response", "response": {"request_id": request_id, **body}})
+        if request["subtype"] == "hook_callback":
+            self._screen(request_id, request["input"])
+        elif request["subtype"] == "can_use_tool":
+            self._on_can_use(request_id, request)
+        elif request["subtype"] == "elicitation" and request.get("requested_schema"):
+            self._asked[request_id] = self._inquire(
+                forms.from_schema({**request, "requestedSchema": request["requested_schema"]}),
+                lambda given: self._reply(
+                    request_id, subtype="success", response=forms.elicited(given)
+                ),
+            )
+        else:
+            self._reply(request_id, subtype="error", error="Not supported")
 
-        def respond(allow: bool | None) -> None:
-            allowed = {"behavior": "allow", "updatedInput": request["input"]}
-            denied = {"behavior": "deny", "message": "The user did not allow this."}
-            reply(subtype="success", response=allowed if allow else denied)
+    def _screen(self, request_id: str, call: Json) -> None:
+        def respond(passed: bool | None) -> None:
+            verdict = {
+                "hookEventName": "PreToolUse",
+                "permissionDecision": "deny",
+                "permissionDecisionReason": _DENIED,
+            }
+            output = {} if passed else {"hookSpecificOutput": verdict}
+            self._reply(request_id, subtype="success", response=output)
 
-        if request["subtype"] != "can_use_tool":
-            reply(subtype="error", error="Not supported")
-            return
+        if call["tool_name"] in PLAN_TOOLS:
+            respond(True)
+        else:
+            self._announce(call["tool_use_id"], call["tool_name"], call["tool_input"])
+            self._asked[request_id] = self._ask(call["tool_use_id"], respond, only_if_denied=True)
+
+    def _on_can_use(self, request_id: str, request: Json) -> None:
+        def respond(allow: bool | None, **more: object) -> None:
+            allowed = {"behavior": "allow", "updatedInput": {**request["input"], **more}}
+            denied = {"behavior": "deny", "message": _DENIED}
+            self._reply(request_id, subtype="success", response=allowed if allow else denied)
+
+        def answer(given: Json | None) -> None:
+            texts = {asked: ", ".join(forms.as_list(said)) for asked, said in (given or {}).items()}
+            respond(given is not None, answers=texts)
+
         tool_id = request.get("tool_use_id", request_id)
-        self._tool(tool_id, **tool_fields(request["tool_name"], request["input"], self.launch.cwd))
-        self._asked[request_id] = self._ask(tool_id, respond)
+        self._announce(tool_id, request["tool_name"], request["input"])
+        if request["tool_name"] == "AskUserQuestion":
+            form = forms.from_questions(request["input"]["questions"])
+            self._asked[request_id] = self._inquire(form, answer)
+        else:
+            self._asked[request_id] = self._ask(tool_id, respond)
+
+    def _announce(self, tool_id: str, name: str, arguments: Json) -> None:
+        self._tool(tool_id, status="in_progress", **tool_fields(name, arguments, self.launch.cwd))

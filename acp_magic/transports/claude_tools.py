@@ -12,6 +12,7 @@ _KINDS = {
     **dict.fromkeys(("Glob", "Grep"), "search"),
     **dict.fromkeys(("WebFetch", "WebSearch"), "fetch"),
     "Read": "read",
+    "ExitPlanMode": "switch_mode",
 }
 _SUBJECTS = ("file_path", "notebook_path", "command", "url", "pattern", "query", "description")
 PLAN_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate")
@@ -25,7 +26,7 @@ def tool_fields(name: str, arguments: Json, cwd: str) -> Json:
         fields["command"] = arguments.get("command")
     elif kind == "fetch":
         fields["url"] = arguments.get("url")
-    elif kind != "other":
+    elif kind in ("read", "search", "edit"):
         named = (
             arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
         )

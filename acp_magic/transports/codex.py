@@ -1,17 +1,32 @@
 """Codex's own app-server protocol, so that no adapter has to be installed."""
 
 import contextlib
+from collections.abc import Mapping
 from typing import Any
 
+from acp_magic.agents.launch import LATEST
 from acp_magic.core import events as ev
-from acp_magic.core.errors import AcpError
+from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.version import VERSION
+from acp_magic.transports import forms
 from acp_magic.transports.codex_tools import tool_fields, unwrapped
 from acp_magic.transports.jsonlines import Json, error_text
 from acp_magic.transports.jsonrpc import Calls, JsonRpcTransport, RpcError
 
 _APPROVALS = ("item/commandExecution/requestApproval", "item/fileChange/requestApproval")
+# Its terminal interface has slash commands; its server has a method for each.
+_COMMANDS: dict[str, tuple[str, Json, str]] = {
+    "/compact": ("thread/compact/start", {}, "Summarise the conversation, to free up context"),
+    "/review": ("review/start", {"target": {"type": "uncommittedChanges"}}, "Review the changes"),
+}
 _THOUGHTS = ("item/reasoning/summaryTextDelta", "item/reasoning/textDelta")
+
+
+def _mcp_server(name: str, server: Mapping[str, Any]) -> Json:
+    if server["type"] == "sse":
+        raise BadInput(f"Codex cannot reach MCP servers over sse, as {name} needs.")
+    renamed = {"headers": "http_headers"}
+    return {renamed.get(key, key): value for key, value in server.items() if key != "type"}
 
 
 def _unauthorized(error: Json) -> bool:
@@ -21,14 +36,16 @@ def _unauthorized(error: Json) -> bool:
 
 
 class CodexTransport(JsonRpcTransport):
-    by_protocol = frozenset({"model", "resume"})
+    by_protocol = frozenset(
+        {"model", "effort", "mode", "add-dir", "mcp-config", "resume", "continue"}
+    )
 
     _turn_id: str | None = None
     _cancelling = False
     _total_tokens: object = None
 
     def _open(self) -> None:
-        self._turn_settings: Json = {}
+        self._mcp_calls: dict[str, list[Json]] = {}
         self._asked: dict[object, int] = {}
         self._streamed: set[str] = set()
         self._run(self._handshake())
@@ -45,35 +62,69 @@ class CodexTransport(JsonRpcTransport):
         account = yield "account/read", {}
         if account.get("requiresOpenaiAuth") and not account.get("account"):
             raise self._failure("it has no account.", signed_out=True)
+        with contextlib.suppress(RpcError):
+            self.models = [model["id"] for model in (yield "model/list", {})["data"]]
+        self.commands = {name: about for name, (_, _, about) in _COMMANDS.items()}
+        yield from self._open_conversation()
+
+    def _open_conversation(self) -> Calls:
+        launch, thread_id = self.launch, self.resume
+        if launch.mode not in (None, "plan"):
+            raise launch.unknown("mode", launch.mode, ["plan"])
         settings = {
-            "cwd": self.launch.cwd,
-            "model": self.launch.model,
+            "cwd": launch.cwd,
+            "model": launch.model,
             "approvalPolicy": "untrusted",
             "approvalsReviewer": "user",
+            "config": {
+                f"mcp_servers.{n}": _mcp_server(n, s) for n, s in launch.mcp_servers.items()
+            },
         }
-        if self.resume is None:
+        if thread_id == LATEST:
+            wanted = {"cwd": launch.cwd, "limit": 1, "sortKey": "updated_at"}
+            if not (stored := (yield "thread/list", wanted)["data"]):
+                raise self._nothing_to_continue()
+            thread_id = stored[0]["id"]
+        if thread_id is None:
             opened = yield "thread/start", settings
         else:
-            opened = yield "thread/resume", {**settings, "threadId": self.resume}
+            opened = yield "thread/resume", {**settings, "threadId": thread_id}
         self.conversation_id, self._model = opened["thread"]["id"], opened["model"]
+        config = (yield "config/read", {"cwd": launch.cwd})["config"]
+        self._turn_settings = {"sandboxPolicy": self._sandbox(opened["sandbox"], config)}
+        # A reopened thread remembers these, so they are always stated.
+        effort = launch.effort or opened.get("reasoningEffort")
+        self._turn_settings["collaborationMode"] = {
+            "mode": launch.mode or "default",
+            "settings": {"model": self._model, "reasoning_effort": effort},
+        }
+        self._emit(ev.Ready())
+
+    def _sandbox(self, current: Json, config: Json) -> Json:
+        if self.launch.mode == "plan":
+            return {"type": "readOnly"}
         # In its default read-only sandbox a command that the user allowed could not write.
         # Every command still asks, and a sandbox that the user chose is kept.
-        if opened["sandbox"]["type"] == "readOnly":
-            config = yield "config/read", {"cwd": self.launch.cwd}
-            if not any(map(config["config"].get, ("sandbox_mode", "default_permissions"))):
-                self._turn_settings["sandboxPolicy"] = {"type": "workspaceWrite"}
-        self._emit(ev.Ready())
+        chosen = config.get("sandbox_mode") or config.get("default_permissions")
+        if current["type"] == "readOnly" and not chosen:
+            current = {"type": "workspaceWrite"}
+        if current["type"] == "workspaceWrite":
+            roots = dict.fromkeys([*current.get("writableRoots", ()), *self.launch.add_dirs])
+            return {**current, "writableRoots": list(roots)}
+        return current
 
     def _prompt(self, text: str) -> None:
         self._turn_id, self._cancelling, self._after_message = None, False, False
         self._streamed.clear()
+        self._mcp_calls.clear()
         self._asked.clear()
         self._emit(ev.ModelUsed(self._model))
         self._run(self._start_turn(text))
 
     def _start_turn(self, text: str) -> Calls:
-        turn = {"threadId": self.conversation_id, "input": [{"type": "text", "text": text}]}
-        yield "turn/start", {**turn, **self._turn_settings}
+        turn = {"input": [{"type": "text", "text": text}], **self._turn_settings}
+        method, params, _ = _COMMANDS.get(text.strip(), ("turn/start", turn, ""))
+        yield method, {"threadId": self.conversation_id, **params}
 
     def _cancel(self) -> None:
         self._cancelling = True
@@ -145,6 +196,8 @@ class CodexTransport(JsonRpcTransport):
         if fields := tool_fields(item, finished=finished):
             self._after_message = False
             self._tool(item["id"], **fields)
+            if item["type"] == "mcpToolCall" and not finished:
+                self._mcp_calls.setdefault(item["server"], []).append(item)
         elif (
             item["type"] in ("agentMessage", "plan") and params["threadId"] == self.conversation_id
         ):
@@ -155,14 +208,44 @@ class CodexTransport(JsonRpcTransport):
             self._after_message = finished
 
     def _on_request(self, request_id: Any, method: str, params: Json) -> bool:
-        if method not in _APPROVALS:
-            return False
-
-        def respond(allow: bool | None) -> None:
+        def decide(allow: bool | None) -> None:
             decision = {True: "accept", False: "decline", None: "cancel"}[allow]
             self._respond(request_id, {"decision": decision})
 
-        command = params.get("command")
-        self._tool(params["itemId"], command=command and unwrapped(command))
-        self._asked[request_id] = self._ask(params["itemId"], respond)
+        def answer(given: Json | None) -> None:
+            lists = {name: {"answers": forms.as_list(said)} for name, said in (given or {}).items()}
+            self._respond(request_id, {"answers": lists})
+
+        if method in _APPROVALS:
+            command = params.get("command")
+            self._tool(params["itemId"], command=command and unwrapped(command))
+            self._asked[request_id] = self._ask(params["itemId"], decide)
+        elif method == "item/tool/requestUserInput":
+            self._asked[request_id] = self._inquire(
+                forms.from_questions(params["questions"]), answer
+            )
+        elif method == "mcpServer/elicitation/request":
+            self._on_elicitation(request_id, params)
+        else:
+            return False
         return True
+
+    def _on_elicitation(self, request_id: Any, params: Json) -> None:
+        def answer(given: Json | None) -> None:
+            self._respond(request_id, forms.elicited(given))
+
+        meta = params.get("_meta") or {}
+        if meta.get("codex_approval_kind") == "mcp_tool_call":
+            # Consent to an MCP call comes as a form, which names the call only in its message.
+            calls = self._mcp_calls[params["serverName"]]
+            call = next(
+                call
+                for call in reversed(calls)
+                if f'"{call["tool"]}"' in params["message"]
+                and call["arguments"] == meta.get("tool_params", call["arguments"])
+            )
+            self._asked[request_id] = self._ask(call["id"], lambda yes: answer({} if yes else None))
+        elif params["mode"] == "form":
+            self._asked[request_id] = self._inquire(forms.from_schema(params), answer)
+        else:
+            answer(None)

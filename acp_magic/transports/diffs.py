@@ -1,6 +1,7 @@
 """Agents describe an edit in several ways; a turn holds it in one."""
 
 import os
+import re
 from itertools import groupby
 from typing import Any
 
@@ -43,3 +44,12 @@ def overwriting(path: str, new: str) -> Diff:
     except OSError:
         old = "(the present content, which cannot be read)"
     return between(path, old, new)
+
+
+def from_envelope(patch: str) -> list[Diff]:
+    """The "*** Begin Patch" format, which several agents take from their models."""
+    parts = re.split(r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$", patch)
+    return [
+        Diff(path, body.replace("*** End Patch", "").strip("\n"))
+        for path, body in zip(parts[1::2], parts[2::2], strict=True)
+    ]

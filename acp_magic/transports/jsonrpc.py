@@ -78,5 +78,5 @@ class JsonRpcTransport(JsonLinesTransport):
             try:
                 if not self._on_request(frame["id"], method, frame.get("params") or {}):
                     self._refuse(frame["id"], _METHOD_NOT_FOUND, "Method not found")
-            except (AttributeError, LookupError, TypeError):
+            except (AttributeError, LookupError, StopIteration, TypeError):
                 self._refuse(frame["id"], _INVALID_PARAMS, "Invalid params")

@@ -46,10 +46,15 @@ class Lab:
     def spawn(self, **options):
         return acp.manager.spawn(self.agent, **options)
 
+    def raw_requests(self):
+        return self._log.read_text()
+
+    def requests(self):
+        return [json.loads(line) for line in self._log.read_bytes().splitlines()]
+
     def last_request(self):
         """The latest model call that had tools, and so was no side call for a title."""
-        requests = map(json.loads, reversed(self._log.read_bytes().splitlines()))
-        return next(request for request in requests if request.get("tools"))
+        return next(request for request in reversed(self.requests()) if request.get("tools"))
 
 
 @pytest.fixture(scope="session")
@@ -75,6 +80,10 @@ def signed_out(request, model_server, tmp_path, wire):
         "TMPDIR": str(scratch),
     }
     with mock.patch.dict(os.environ, bare, clear=True):
+        if command := CLIS[request.param].command:
+            acp.register_agent(
+                {"id": request.param, "command": [command], **CLIS[request.param].quirks}
+            )
         yield Lab(request.param, *model_server, home)
         acp.manager.kill_all()
 

@@ -10,6 +10,12 @@ _PARAMS = {
     "session/prompt": schema.PromptRequest,
     "session/cancel": schema.CancelNotification,
     "session/set_config_option": schema.SetSessionConfigOptionSelectRequest,
+    "session/set_mode": schema.SetSessionModeRequest,
+    "session/list": schema.ListSessionsRequest,
+}
+_ELICITED = {
+    "accept": schema.AcceptElicitationResponse,
+    "decline": schema.DeclineElicitationResponse,
 }
 
 
@@ -19,6 +25,10 @@ def check_message(message):
         model, body = schema.Error, message["error"]
     elif "method" in message:
         model, body = _PARAMS[message["method"]], message["params"]
+    elif "action" in message["result"]:
+        model, body = _ELICITED[message["result"]["action"]], message["result"]
+    elif message["result"]["outcome"]["outcome"] not in ("selected", "cancelled"):
+        return  # An answer to one of Cursor's own methods.
     else:
         model, body = schema.RequestPermissionResponse, message["result"]
     # The models drop what they do not know, so a round trip also finds stray or ill-typed fields.

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from acp_magic.agents.agent import Agent
-from acp_magic.agents.catalog import protocols
+from acp_magic.agents.catalog import per_turn, protocols, terminals
 
 #: With no agent named, the first of these that is installed is used. Never `demo`.
 DEFAULT_ORDER = ("claude", "codex", "copilot", "gemini", "qwen")
@@ -19,4 +19,4 @@ DEMO = Agent(
     name="Demo agent",
 )
 
-BUILT_IN = (*protocols.AGENTS, DEMO)
+BUILT_IN = (*protocols.AGENTS, *terminals.AGENTS, *per_turn.AGENTS, DEMO)

@@ -1,0 +1,56 @@
+"""Making OpenCode ask, without loosening what its user has denied.
+
+Its last matching rule wins, so a plain "ask" from us would override a user's "deny". Instead we
+read its merged configuration, and append the user's own rules again with "allow" turned to "ask".
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+_ACTING_TOOLS = ("edit", "bash", "webfetch")
+
+
+def _rules(permissions: Any, tool: str) -> Iterator[tuple[str, str]]:
+    for key, value in ({"*": permissions} if isinstance(permissions, str) else permissions).items():
+        if fnmatchcase(tool, key):
+            yield from ({"*": value} if isinstance(value, str) else value).items()
+
+
+def _asking(tools: Iterable[str], *layers: Any) -> dict[str, dict[str, str]]:
+    tightened = {}
+    for tool in tools:
+        patterns = {"*": "ask"}
+        for pattern, action in (rule for layer in layers for rule in _rules(layer or {}, tool)):
+            patterns.pop(pattern, None)
+            patterns[pattern] = "deny" if action == "deny" else "ask"
+        # A key that the user cannot have used is merged in last, and in this order.
+        tightened[f"{tool}**"] = patterns
+    return tightened
+
+
+def ask_first(printed: str, env: Mapping[str, str], mcp_servers: Iterable[str]) -> dict[str, str]:
+    """Variables to set, given what `opencode debug config` printed."""
+    config = json.loads(printed[printed.index("{") :])
+    servers = [f"{name}_" for name in (*config.get("mcp", ()), *mcp_servers)]
+    shared = config.get("permission")
+
+    def tightened(*own: Any) -> dict[str, Any]:
+        rules = _asking((*_ACTING_TOOLS, *servers), shared, *own)
+        # A server's rule would come after, and so undo, a denial of one of its tools.
+        for layer in filter(lambda layer: isinstance(layer, dict), (shared, *own)):
+            denied = (k for k, v in layer.items() if v == "deny" and k.startswith(tuple(servers)))
+            rules.update({f"{key}***": {"*": "deny"} for key in denied})
+        return rules
+
+    content = json.loads(env.get("OPENCODE_CONFIG_CONTENT") or "{}")
+    for name, agent in config.get("agent", {}).items():
+        if own := agent.get("permission"):
+            entry = content.setdefault("agent", {}).setdefault(name, {})
+            entry["permission"] = {**entry.get("permission", {}), **tightened(own)}
+    given = json.loads(env.get("OPENCODE_PERMISSION") or "{}")
+    return {
+        "OPENCODE_CONFIG_CONTENT": json.dumps(content),
+        "OPENCODE_PERMISSION": json.dumps({**given, **tightened()}),
+    }

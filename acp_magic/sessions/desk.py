@@ -1,0 +1,119 @@
+"""The requests of one turn that wait for an answer, and the time that they have waited."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from acp_magic.core import events as ev
+from acp_magic.core.forms import Form
+from acp_magic.core.turn import ToolCall, Turn
+from acp_magic.rules import Rule, grants_for
+from acp_magic.sessions.permissions import Policy
+from acp_magic.transports.base import Transport
+
+
+class Choice(Enum):
+    ONCE = "Allow once"
+    SESSION = "Allow for this session"
+    DENY = "Deny"
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """A permission request that is the user's to decide."""
+
+    id: int
+    call: ToolCall
+    #: The rules that "Allow for this session" would grant; none if no rule fits the call.
+    grants: tuple[Rule, ...]
+
+    @property
+    def choices(self) -> list[Choice]:
+        return [choice for choice in Choice if self.grants or choice is not Choice.SESSION]
+
+
+@dataclass(frozen=True, eq=False)
+class Inquiry:
+    """Something that the agent wants to know."""
+
+    id: int
+    form: Form
+
+
+class Desk:
+    transport: Transport
+
+    def __init__(
+        self, turn: Turn, policy: Policy, granted: list[Rule], add: Callable[[ev.Event], None]
+    ) -> None:
+        self.open: list[Question | Inquiry] = []
+        self.last_emptied = self._filled = time.monotonic()
+        self._turn, self._policy, self._granted, self._add = turn, policy, granted, add
+
+    def receive(self, request: ev.PermissionRequest | ev.FormRequest) -> None:
+        if isinstance(request, ev.FormRequest):
+            self._hold(Inquiry(request.id, request.form))
+            return
+        call, launch = self._turn.tools[request.tool_id], self.transport.launch
+        if request.only_if_denied:
+            if denial := self._policy.denial(call, launch):
+                self._add(denial)
+            self.transport.answer(request.id, denial is None)
+        elif decision := self._policy.decision(call, launch, self._granted):
+            self._settle(request.id, decision)
+        else:
+            self._hold(Question(request.id, call, grants_for(call, launch.cwd)))
+
+    def turn_away(self, request: ev.PermissionRequest | ev.FormRequest, by: str) -> None:
+        """For a request that comes when the turn is over, or being cancelled."""
+        if isinstance(request, ev.PermissionRequest):
+            self._add(ev.Decision(request.tool_id, False, by))
+        denied = isinstance(request, ev.PermissionRequest) and by != "cancel"
+        self.transport.answer(request.id, False if denied else None)
+
+    def decide(self, question: Question, choice: Choice, by: str) -> None:
+        if question not in self.open:
+            return
+        self._settle(question.id, ev.Decision(question.call.id, choice is not Choice.DENY, by))
+        if choice is Choice.SESSION:
+            self._granted.extend(question.grants)
+            for other in [q for q in self.open if isinstance(q, Question)]:
+                if decision := self._policy.decision(
+                    other.call, self.transport.launch, self._granted
+                ):
+                    self._settle(other.id, decision)
+
+    def fill(self, inquiry: Inquiry, answers: Mapping[str, Any] | None) -> None:
+        if inquiry in self.open:
+            self.drop(inquiry.id)
+            form = inquiry.form
+            asked = " ".join(filter(None, (form.message, *(field.label for field in form.fields))))
+            self._add(ev.Notice(f"{'Declined' if answers is None else 'Answered'}: {asked}"))
+            self.transport.answer(inquiry.id, None if answers is None else dict(answers))
+
+    def clear(self) -> None:
+        """The turn is ending, so nothing more is allowed or answered."""
+        for waiting in list(self.open):
+            self.drop(waiting.id)
+            if isinstance(waiting, Question):
+                self._add(ev.Decision(waiting.call.id, False, "cancel"))
+            self.transport.answer(waiting.id, None)
+
+    def drop(self, request_id: int) -> None:
+        remaining = [waiting for waiting in self.open if waiting.id != request_id]
+        if self.open and not remaining:
+            self.last_emptied = time.monotonic()
+            self._turn.waiting_s += self.last_emptied - self._filled
+        self.open = remaining
+
+    def _hold(self, waiting: Question | Inquiry) -> None:
+        if not self.open:
+            self._filled = time.monotonic()
+        self.open = [*self.open, waiting]
+
+    def _settle(self, request_id: int, decision: ev.Decision) -> None:
+        self.drop(request_id)
+        self._add(decision)
+        self.transport.answer(request_id, decision.allowed)

@@ -1,0 +1,206 @@
+"""Opening an ACP conversation: the handshake, and each option put in the agent's own terms."""
+
+import os
+import re
+from collections.abc import Generator
+from typing import NamedTuple
+
+from acp_magic.agents.launch import LATEST
+from acp_magic.core import events as ev
+from acp_magic.core.errors import BadInput
+from acp_magic.core.version import VERSION
+from acp_magic.transports.jsonlines import Json
+from acp_magic.transports.jsonrpc import Calls, JsonRpcTransport
+
+#: Many agents start in a mode that writes unasked. One of these, if offered, does not.
+_ASKING_MODES = ("default", "manual", "approve", "read-only")
+_MOST_PAGES = 50
+
+
+class Setting(NamedTuple):
+    #: Values, with their names.
+    offered: dict[str, str]
+    current: str | None
+    method: str
+    #: The parameters of `method`, and the one among them that takes the value.
+    params: Json
+    key: str
+
+    def find(self, wanted: str) -> str | None:
+        # A value may be a URL that ends in #name.
+        spellings = ((v, (v, name, v.rpartition("#")[2])) for v, name in self.offered.items())
+        return next((v for v, names in spellings if wanted.lower() in map(str.lower, names)), None)
+
+
+def _from_option(option: Json) -> Setting:
+    flat = [item for entry in option.get("options", ()) for item in entry.get("options", [entry])]
+    offered = {item["value"]: item.get("name", item["value"]) for item in flat}
+    method, params = "session/set_config_option", {"configId": option["id"]}
+    return Setting(offered, option.get("currentValue"), method, params, "value")
+
+
+def _mcp_server(name: str, server: Json) -> Json:
+    key = "env" if server["type"] == "stdio" else "headers"
+    pairs = [{"name": name, "value": value} for name, value in server[key].items()]
+    return {"name": name, **{k: v for k, v in server.items() if v != "stdio"}, key: pairs}
+
+
+class AcpSetup(JsonRpcTransport):
+    by_protocol = frozenset(
+        {"model", "effort", "mode", "add-dir", "mcp-config", "resume", "continue"}
+    )
+
+    _session_id: str | None = None
+    _model: str | None = None
+    #: What the agent last said of its modes, models and config options.
+    _state: Json
+
+    def _handshake(self) -> Calls:
+        hello = yield (
+            "initialize",
+            {
+                "protocolVersion": 1,
+                "clientInfo": {"name": "acp-magic", "version": VERSION},
+                "clientCapabilities": {"session": {"notices": {}}, "elicitation": {"form": {}}},
+            },
+        )
+        if hello.get("protocolVersion") != 1:
+            raise self._failure(
+                f"it speaks ACP version {hello.get('protocolVersion')}; acp-magic speaks 1."
+            )
+        self._able: Json = hello.get("agentCapabilities") or {}
+        yield from self._open_conversation()
+
+    def _can(self, capability: str) -> bool:
+        return (self._able.get("sessionCapabilities") or {}).get(capability) is not None
+
+    def _place(self) -> Json:
+        launch, agent = self.launch, self.agent
+        servers = {} if agent.mcp_args else launch.mcp_servers
+        for name, server in servers.items():
+            kind = server["type"]
+            if kind != "stdio" and not (self._able.get("mcpCapabilities") or {}).get(kind):
+                raise BadInput(
+                    f"{agent.name} cannot reach MCP servers over {kind}, as {name} needs."
+                )
+        place = {
+            "cwd": launch.cwd,
+            "mcpServers": [_mcp_server(n, dict(s)) for n, s in servers.items()],
+        }
+        if launch.add_dirs and not agent.add_dir_args:
+            if not self._can("additionalDirectories"):
+                raise launch.refuse("--add-dir")
+            place["additionalDirectories"] = list(launch.add_dirs)
+        return place
+
+    def _latest(self) -> Generator[tuple[str, Json], Json, str]:
+        if not self._can("list"):
+            raise self.launch.refuse("--continue")
+        stored: list[Json] = []
+        cursor: Json = {}
+        for _ in range(_MOST_PAGES):
+            page = yield "session/list", {"cwd": self.launch.cwd, **cursor}
+            stored += [s for s in page["sessions"] if os.path.realpath(s["cwd"]) == self.launch.cwd]
+            if not page.get("nextCursor"):
+                break
+            cursor = {"cursor": page["nextCursor"]}
+        if not stored:
+            raise self._nothing_to_continue()
+        return str(max(stored, key=lambda session: session.get("updatedAt") or "")["sessionId"])
+
+    def _open_conversation(self) -> Calls:
+        reopen = "session/resume" if self._can("resume") else "session/load"
+        can_reopen = self._can("resume") or self._able.get("loadSession")
+        if self.resume and not can_reopen:
+            raise self.launch.refuse("--continue" if self.resume == LATEST else "--resume")
+        if self.resume is None:
+            self._state = yield "session/new", self._place()
+            self._session_id = self._state["sessionId"]
+        else:
+            self._session_id = (yield from self._latest()) if self.resume == LATEST else self.resume
+            self._state = yield reopen, {**self._place(), "sessionId": self._session_id}
+        self.conversation_id = self._session_id if can_reopen else None
+        untrusted = self.agent.untrusted_pattern
+        if untrusted and self.launch.mcp_servers and re.search(untrusted, self.stderr):
+            raise BadInput(
+                f"{self.agent.name} ignores MCP servers in a folder that you have not trusted. "
+                f"If you do trust it, run {self.agent.command[0]} there and say so."
+            )
+        yield from self._choose_model()
+        if self.launch.effort and not self.agent.effort_args:
+            yield from self._choose("thought_level", self.launch.effort, "effort")
+        yield from self._hold_mode()
+        self._emit(ev.Ready())
+
+    def _setting(self, category: str) -> Setting | None:
+        for option in self._state.get("configOptions") or []:
+            if option.get("category") == category:
+                return _from_option(option)
+        # Older agents have a list and a method for each of these two.
+        if older := self._state.get({"mode": "modes", "model": "models"}.get(category, "")):
+            title, key = category.title(), f"{category}Id"
+            offered = {e.get(key) or e["id"]: e["name"] for e in older[f"available{title}s"]}
+            current = older.get(f"current{title}Id")
+            return Setting(offered, current, f"session/set_{category}", {}, key)
+        return None
+
+    def _set(self, setting: Setting, value: str) -> Calls:
+        params = {"sessionId": self._session_id, **setting.params, setting.key: value}
+        self._state.update((yield setting.method, params))
+
+    def _choose(self, category: str, wanted: str, noun: str) -> Calls:
+        setting = self._setting(category)
+        if setting is None:
+            raise self.launch.refuse(f"--{noun}")
+        value = setting.find(wanted)
+        if value is None:
+            names = [value.rpartition("#")[2] for value in setting.offered]
+            raise self.launch.unknown(noun, wanted, names)
+        if value != setting.current:
+            yield from self._set(setting, value)
+            if category == "mode":
+                self._note_mode(value)
+
+    def _note_mode(self, mode: str) -> None:
+        (self._state.get("modes") or {})["currentModeId"] = mode
+        for option in self._state.get("configOptions") or []:
+            if option.get("category") == "mode":
+                option["currentValue"] = mode
+
+    def _choose_model(self) -> Calls:
+        setting, wanted = self._setting("model"), self.launch.model
+        if wanted and not self.agent.model_args:
+            yield from self._choose("model", wanted, "model")
+        self._model = wanted
+        if setting is None:
+            return
+        # Some ids are opaque handles, such as "$runtime|openai|name(openai)".
+        names = {
+            v: v if re.fullmatch(r"[\w./:@\[\]-]+", v) else n for v, n in setting.offered.items()
+        }
+        self.models = list(names.values())
+        self._model = wanted or names.get(setting.current or "", setting.current)
+        hosted = self.agent.fallback_model_pattern
+        if hosted and not wanted and re.match(hosted, self._model or ""):
+            raise self._failure(
+                f"it would use the hosted model {self._model}, which you did not choose. "
+                f"To choose it, pass --model {self._model}",
+                signed_out=True,
+            )
+
+    def _hold_mode(self) -> Calls:
+        """Also before each prompt: a slash command, or the model, may have changed it."""
+        agent, setting = self.agent, self._setting("mode")
+        wanted = self.launch.mode
+        # An agent that asks needs no plan mode of its own, as we deny its writes.
+        if wanted == agent.plan_mode and agent.consent == "asks":
+            wanted = wanted if setting and setting.find(agent.plan_mode) else None
+        wanted = wanted or agent.usual_mode
+        if wanted is None and setting:
+            wanted = next(filter(setting.find, _ASKING_MODES), None)
+        if wanted and (setting or not agent.mode_args):
+            yield from self._choose("mode", wanted, "mode")
+        for option in self._state.get("configOptions") or []:
+            value = agent.asking_config.get(option["id"])
+            if value is not None and value != option.get("currentValue"):
+                yield from self._set(_from_option(option), value)
