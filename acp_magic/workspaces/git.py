@@ -1,0 +1,93 @@
+"""Running git with exact bytes in and out, and only ever on the repository that we name."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from acp_magic.core.errors import AcpError
+from acp_magic.core.text import last_lines
+from acp_magic.processes.run import run
+
+_REDIRECTED = 'given=$1 printed=$2; shift 2; exec "$@" <"$given" >"$printed"'
+_SETTINGS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
+_NO_USER_SETTINGS = {"GIT_CONFIG_NOSYSTEM": "1", "HOME": os.devnull, "XDG_CONFIG_HOME": os.devnull}
+_NO_CONVERSION = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
+
+
+class GitFailed(AcpError):
+    #: What git said, indented.
+    said = ""
+
+
+def git(
+    git_dir: Path,
+    tree: Path,
+    *arguments: str,
+    given: Iterable[bytes] = (),
+    user_settings: bool = True,
+    fine: tuple[int, ...] = (0,),
+) -> bytes:
+    program = shutil.which("git")
+    if program is None:
+        raise AcpError("Private copies and their patches need git. Install it, and put it on PATH.")
+    env = {
+        **{name: value for name, value in os.environ.items() if not name.startswith("GIT_")},
+        **({} if user_settings else _NO_USER_SETTINGS),
+        "GIT_DIR": str(git_dir),
+        "GIT_WORK_TREE": str(tree),
+        "GIT_OPTIONAL_LOCKS": "0",
+        "LC_ALL": "C",
+    }
+    with tempfile.NamedTemporaryFile() as stdin, tempfile.NamedTemporaryFile() as stdout:
+        stdin.writelines(given)
+        stdin.flush()
+        shell = ["/bin/sh", "-c", _REDIRECTED, "sh", stdin.name, stdout.name]
+        code, said, _ = run([*shell, program, *_SETTINGS, *arguments], str(tree), env)
+        if code not in fine:
+            error = GitFailed(f"git {arguments[0]} failed in {tree}:\n{last_lines(said)}")
+            error.said = last_lines(said)
+            raise error
+        return stdout.read()
+
+
+@contextmanager
+def blank_repository() -> Iterator[Path]:
+    """A git folder with no history or settings, in which files are plain bytes."""
+    with tempfile.TemporaryDirectory(prefix="acp-magic-git-") as name:
+        folder = Path(name)
+        for part in ("objects", "refs", "info"):
+            (folder / part).mkdir()
+        (folder / "HEAD").write_text("ref: refs/heads/main\n")
+        (folder / "info/attributes").write_text(_NO_CONVERSION)
+        yield folder
+
+
+def names(listing: bytes) -> list[str]:
+    return os.fsdecode(listing).split("\0")[:-1]
+
+
+def quoted(path: str) -> bytes:
+    """As git reads a name in a line."""
+    unsafe = rb'[^ -~]|["\\]'
+    return b'"%s"' % re.sub(unsafe, lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
+
+
+def unquoted(name: str) -> str:
+    if not name.startswith('"'):
+        return name
+    return os.fsdecode(os.fsencode(name[1:-1]).decode("unicode_escape").encode("latin-1"))
+
+
+def ignored(tree: Path, paths: Iterable[str], repository: Path) -> set[str]:
+    """Those that the .gitignore files in `tree`, or the settings in `repository`, leave out."""
+    # With ./ in front, a leading colon is part of the name.
+    asked = [os.fsencode(f"./{path}\0") for path in paths]
+    if not asked:
+        return set()
+    arguments = ("check-ignore", "--no-index", "-z", "--stdin")
+    with nullcontext(repository) if repository.is_dir() else blank_repository() as folder:
+        return {name[2:] for name in names(git(folder, tree, *arguments, given=asked, fine=(0, 1)))}

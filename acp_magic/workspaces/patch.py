@@ -1,0 +1,93 @@
+"""A git patch as a string that knows its files, and can be applied."""
+
+import os
+import re
+from typing import NamedTuple
+
+from acp_magic.core.events import Diff
+from acp_magic.core.text import well_formed
+from acp_magic.workspaces.applying import apply
+from acp_magic.workspaces.git import unquoted
+
+_TEST_FILE = re.compile(
+    r"(^|/)(tests?|testing|__tests__|specs?|testdata|__snapshots__)/"
+    r"|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py|noxfile\.py|tox\.ini|\.?pytest\.(ini|toml))$"
+    r"|(^|/)((jest|vitest|playwright)\.config|\.mocharc)\.\w+$"
+    r"|([._](test|spec)|[a-z]Tests?)\.\w+$"
+)
+# Files that configure tests among much else, and the words that show which part was changed.
+_SETTINGS_FILE = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|Makefile)$")
+_TEST_SETTING = re.compile(
+    r"(?m)^[ +-]\s*(\[tool[.:]pytest|\"?(test|jest)\"?\s*:)"
+    r"|^[+-]\s*(addopts|testpaths|norecursedirs|python_(files|classes|functions)|filterwarnings)\b"
+)
+
+
+class _Change(NamedTuple):
+    old: str
+    new: str
+    header: str
+    hunks: str
+
+    @property
+    def diff(self) -> Diff:
+        """The hunks, below a line on what they do not show."""
+        signs = {
+            "\nrename from ": f"renamed from {self.old}",
+            "\nnew mode 100755": "made executable",
+            "\nnew mode 100644": "no longer executable",
+            "\nnew file mode 120000": "new link",
+            "\ndeleted file mode": "deleted",
+            "\nGIT binary patch": "binary file",
+        }
+        found = [remark for sign, remark in signs.items() if sign in self.header]
+        remarks = ", ".join(found) or ("" if self.hunks else "new empty file")
+        lines = filter(None, [remarks and f"({remarks})", self.hunks])
+        return Diff(well_formed(self.new), well_formed("\n".join(lines)))
+
+
+def _parse(section: str) -> _Change:
+    header, marker, hunks = section.partition("\n@@ ")
+    names = re.findall(r"(?m)^(?:rename|copy) (?:from|to) (.*)", header)
+    if len(names) == 2:
+        old, new = map(unquoted, names)
+    else:
+        both = header.partition("\n")[0]
+        old = new = unquoted(both[: len(both) // 2]).removeprefix("a/")
+    return _Change(old, new, header, (marker + hunks)[1:].removesuffix("\n"))
+
+
+class Patch(str):
+    """The changes made in a private copy, as `git apply` takes them. Empty if there are none.
+
+    Paths start at the top of the folder that was copied.
+    """
+
+    __slots__ = ()
+
+    def _changes(self) -> list[_Change]:
+        return [_parse(section) for section in re.split(r"(?m)^diff --git ", self)[1:]]
+
+    @property
+    def diffs(self) -> list[Diff]:
+        return [change.diff for change in self._changes()]
+
+    @property
+    def files(self) -> list[str]:
+        """Every path that it touches; a renamed file has two."""
+        return sorted({path for change in self._changes() for path in (change.old, change.new)})
+
+    @property
+    def test_files(self) -> list[str]:
+        """Those of `files` that are tests, or whose change configures tests."""
+        configuring = {
+            change.new
+            for change in self._changes()
+            if _SETTINGS_FILE.search(change.new) and _TEST_SETTING.search(change.hunks)
+        }
+        return [path for path in self.files if path in configuring or _TEST_FILE.search(path)]
+
+    def apply(self, root: str | os.PathLike[str]) -> None:
+        """Change the files under `root`, the top of the copied folder: all of them, or none."""
+        if self:
+            apply(self, self.files, root)

@@ -1,0 +1,115 @@
+"""The user's repository, and a stand-in for it that shares nothing that git would change.
+
+The stand-in has its own refs, index and settings, and borrows the history's objects in place.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+from acp_magic.core.errors import BadInput
+from acp_magic.workspaces.git import GitFailed, git, names
+
+# Bulk, and all that leads back to the user's own folders.
+_LEFT_BEHIND = frozenset(
+    [
+        "objects",
+        "modules",
+        "worktrees",
+        "hooks",
+        "lfs",
+        "annex",
+        "gitdir",
+        "commondir",
+        "locked",
+        "config",
+        "config.worktree",
+        "gc.pid",
+    ]
+)
+_SHARED_BY_WORKTREES = frozenset(["refs", "packed-refs", "shallow", "info", "logs"])
+# The last value wins. Without ctime and inode, the copied index still vouches for the files.
+_OVERRIDES = b"""
+[core]
+\tbare = false
+\tworktree = ..
+\thooksPath = .git/hooks
+\tfsmonitor = false
+\ttrustctime = false
+\tcheckStat = minimal
+[gc]
+\tauto = 0
+[maintenance]
+\tauto = false
+[protocol "file"]
+\tallow = never
+[url "a-private-copy-does-not-push://"]
+\tpushInsteadOf = ""
+"""
+_SUBMODULE_MODE = "160000"
+
+
+def git_folder(tree: Path) -> Path | None:
+    """Where the repository whose top is `tree` keeps its state, if there is one."""
+    folder = tree / ".git"
+    if folder.is_file():
+        folder = tree / os.fsdecode(folder.read_bytes()).removeprefix("gitdir:").strip()
+    return folder.resolve() if os.path.isfile(folder / "HEAD") else None
+
+
+def enclosing(cwd: Path) -> Path:
+    """The top of the repository that `cwd` is part of, or else `cwd`."""
+    for top in (cwd, *cwd.parents):
+        if folder := git_folder(top):
+            # A folder that its repository ignores is no part of it: no edit would be in a patch.
+            asked = ("check-ignore", f"./{cwd.relative_to(top)}")
+            return cwd if top == cwd or git(folder, top, *asked, fine=(0, 1)) else top
+    return cwd
+
+
+def tracked(folder: Path, tree: Path) -> list[str]:
+    return names(git(folder, tree, "ls-files", "-z"))
+
+
+def stand_in(folder: Path, to: Path) -> None:
+    common = folder
+    if (folder / "commondir").is_file():
+        common = (folder / os.fsdecode((folder / "commondir").read_bytes()).strip()).resolve()
+    for part in ("objects/info", "refs", "hooks"):
+        (to / part).mkdir(parents=True)
+    parts = [common / name for name in _SHARED_BY_WORKTREES if common != folder]
+    for part in (*parts, *(part for part in folder.iterdir() if part.name not in _LEFT_BEHIND)):
+        if part.is_dir():
+            locks = shutil.ignore_patterns("*.lock")
+            shutil.copytree(
+                part,
+                to / part.name,
+                ignore=locks,
+                ignore_dangling_symlinks=True,
+                dirs_exist_ok=True,
+            )
+        elif part.is_file() and part.suffix != ".lock":
+            shutil.copy2(part, to / part.name)
+    (to / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
+    settings = (common / "config", folder / "config.worktree")
+    kept = b"\n".join(file.read_bytes() for file in settings if file.is_file())
+    (to / "config").write_bytes(kept + _OVERRIDES)
+
+
+def rewind(tree: Path, ref: str) -> None:
+    """Bring a copy, and its submodules, to a commit. Ignored files stay."""
+    folder = tree / ".git"
+    asked = ("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    try:
+        commit = git(folder, tree, *asked).decode().strip()
+    except GitFailed:
+        raise BadInput(
+            f"The repository {tree.name} has no commit {ref!r}. Check the ref, or fetch it first."
+        ) from None
+    git(folder, tree, "checkout", "--quiet", "--force", "--no-recurse-submodules", commit)
+    git(folder, tree, "clean", "--quiet", "-ffd")
+    for entry in names(git(folder, tree, "ls-files", "--stage", "-z")):
+        mode, pinned, _ = entry.split(" ", 2)
+        submodule = tree / entry.partition("\t")[2]
+        if mode == _SUBMODULE_MODE and git_folder(submodule):
+            rewind(submodule, pinned)

@@ -1,0 +1,100 @@
+"""A temporary folder that goes when this process does, however it ends."""
+
+import contextlib
+import os
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from acp_magic.core.errors import AcpError
+from acp_magic.core.text import last_lines
+from acp_magic.processes.process import Process
+from acp_magic.processes.run import run
+
+PREFIX = "acp-magic-copies-"
+_LOCK = "in-use"
+_ENV = {"PATH": os.defpath}
+_REMOVE = (
+    'rm -rf "$1" || { find "$1" -type d ! -perm -700 -exec chmod u+rwx {} \\; ; rm -rf "$1"; }'
+)
+# Its input ends when we do. The second pass is for what a dying agent wrote during the first.
+# The lock file goes last, so that a removal cut short is finished by the next sweep.
+_JANITOR = f"""
+trap '' TERM HUP INT PIPE
+exec >/dev/null 2>&1
+remove() {{ {_REMOVE}; }}
+read -r _
+[ -d "$1" ] || exit 0
+for part in "$1"/*/; do remove "${{part%/}}" & done
+wait; sleep 0.5; remove "$1"
+"""
+_CLONE = ["-cRp"] if sys.platform == "darwin" else ["-a", "--reflink=auto"]
+
+
+def remove(path: Path) -> None:
+    run(["/bin/sh", "-c", _REMOVE, "sh", str(path)], "/", _ENV)
+
+
+def duplicate(folder: Path, to: Path) -> None:
+    """By `cp`, so that copies made at once do not queue for the interpreter."""
+    code, output, _ = run(["/bin/cp", *_CLONE, str(folder), str(to)], "/", _ENV)
+    if code:
+        raise no_room(last_lines(output, 2))
+
+
+def no_room(cause: object) -> AcpError:
+    return AcpError(
+        f"A private copy could not be written in {tempfile.gettempdir()}:\n{cause}\n"
+        "Free some space, set TMPDIR before starting the kernel, or copy less with --exclude."
+    )
+
+
+def _sweep() -> None:
+    """Remove what a power cut, or a janitor that was killed too, has left."""
+    import fcntl
+
+    for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+        with contextlib.suppress(OSError), open(folder / _LOCK, "r+b") as lock:
+            if folder.lstat().st_uid == os.getuid():
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                remove(folder)
+
+
+class Storage:
+    """Held by its maker and by each `hold`; removed at the last `release`."""
+
+    def __init__(self) -> None:
+        import fcntl
+
+        self.path = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
+        self._holders, self._lock = 1, threading.Lock()
+        self._janitor = Process(
+            ["/bin/sh", "-c", _JANITOR, "sh", str(self.path)],
+            "/",
+            _ENV,
+            on_output=lambda *_: None,
+            on_exit=lambda _: None,
+        )
+        self._janitor.start()
+        self._in_use, name = tempfile.mkstemp(dir=self.path)
+        fcntl.flock(self._in_use, fcntl.LOCK_EX)
+        os.rename(name, self.path / _LOCK)  # Only now can a sweep see it.
+        threading.Thread(target=_sweep, name="acp-magic sweep", daemon=True).start()
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(prefix="", dir=self.path))
+
+    def hold(self) -> None:
+        with self._lock:
+            self._holders += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders:
+                return
+        remove(self.path)
+        os.close(self._in_use)
+        self._janitor.close_input()
+        self._janitor.wait()

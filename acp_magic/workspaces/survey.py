@@ -1,0 +1,215 @@
+"""Deciding what of a folder goes into a copy, and refusing one that is too large."""
+
+import fnmatch
+import os
+import re
+import shlex
+import shutil
+import stat
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from acp_magic.core.errors import BadInput
+from acp_magic.workspaces import repository, storage
+
+MAX_BYTES = 2_000_000_000
+MAX_FILES = 100_000
+
+_CACHES = frozenset(
+    [
+        "__pycache__",
+        ".ipynb_checkpoints",
+        ".pytest_cache",
+        ".mypy_cache",
+        ".ruff_cache",
+        ".hypothesis",
+        ".cache",
+        ".tox",
+        ".nox",
+        ".pixi",
+        "__pypackages__",
+        "node_modules",
+    ]
+)
+_MARKS_OF_A_CACHE = frozenset(["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"])
+
+
+def parents(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def is_cache(name: str, entries: Iterable[os.DirEntry[str]]) -> bool:
+    """Whether a folder is an environment or a cache."""
+    return name in _CACHES or any(entry.name in _MARKS_OF_A_CACHE for entry in entries)
+
+
+class Survey:
+    """Paths are relative to `tree`, which is the user's folder `origin` or stands for it."""
+
+    def __init__(
+        self, tree: Path, origin: Path, cwd: Path, exclude: Iterable[str], shared: Collection[str]
+    ) -> None:
+        self.folders: list[str] = []
+        #: Where each is read from, and its size.
+        self.files: dict[str, tuple[str, int]] = {}
+        self.links: dict[str, str] = {}
+        self.repositories: dict[str, Path] = {}
+        #: What git tracks, and the folders that hold it.
+        self.tracked: set[str] = set()
+        self.excluded: set[str] = set()
+        self._tree, self._origin, self._cwd, self._shared = tree, origin, cwd, shared
+        self._here = cwd.relative_to(origin).as_posix()
+        self._excludes = re.compile("|".join(self._patterns(exclude)) or "(?!)").match
+        self._bytes = 0
+        try:
+            self._walk(str(tree), "", ())
+        except OSError as error:
+            raise unreadable(error) from None
+
+    def _patterns(self, globs: Iterable[str]) -> Iterator[str]:
+        """A glob is matched against the path from the top and from `cwd`, and against the name."""
+        for glob in map(os.path.normpath, map(os.path.expanduser, globs)):
+            yield fnmatch.translate(glob)
+            yield fnmatch.translate(os.path.relpath(self._cwd / glob, self._origin))
+            if "/" not in glob:
+                yield "(?s:.*/)" + fnmatch.translate(glob)
+
+    def _walk(self, folder: str, path: str, followed: tuple[str, ...]) -> None:
+        """`followed` holds the folders outside that links have led to on the way here."""
+        entries = list(os.scandir(folder))
+        prefix = path and f"{path}/"
+        wanted = not path or path in self.tracked or f"{self._here}/".startswith(prefix)
+        name = os.path.basename(path)
+        if not wanted and (is_cache(name, entries) or name.startswith(storage.PREFIX)):
+            return
+        self.folders.append(path)
+        if any(entry.name == ".git" for entry in entries):
+            self._note_repository(Path(folder), prefix)
+        for entry in entries:
+            inner = prefix + entry.name
+            if entry.name == ".git" or inner in self._shared:
+                continue
+            try:
+                if self._excludes(inner):
+                    self.excluded.add(inner)
+                elif entry.is_symlink():
+                    self._link(entry.path, inner, followed)
+                elif entry.is_dir():
+                    self._walk(entry.path, inner, followed)
+                elif entry.is_file():
+                    self._file(entry.path, inner, entry.stat().st_size)
+            except FileNotFoundError:
+                continue  # It went while we looked.
+
+    def _note_repository(self, tree: Path, prefix: str) -> None:
+        if folder := repository.git_folder(tree):
+            self.repositories[f"{prefix}.git"] = folder
+            files = [prefix + name for name in repository.tracked(folder, tree)]
+            holders = {file.rpartition("/")[0] for file in files}
+            self.tracked.update(files, holders, *map(parents, holders))
+
+    def _link(self, link: str, path: str, followed: tuple[str, ...]) -> None:
+        """No link in a copy leads out of it: a write through one would reach the original."""
+        target, folder = os.readlink(link), os.path.dirname(path)
+        named = os.path.normpath(os.path.join(folder, target))
+        real = os.path.realpath(link)
+        if not followed:
+            stays = not os.path.isabs(named) and named.split("/")[0] != ".."
+            if stays and real == os.path.realpath(self._tree / named):
+                self.links[path] = target
+                return
+            real = os.path.realpath(self._origin / folder / target)
+        if Path(real).is_relative_to(self._origin):
+            self.links[path] = os.path.relpath(real, self._origin / folder)
+        elif os.path.isfile(real):
+            self._file(real, path, os.path.getsize(real))
+        elif os.path.isdir(real):
+            circles = any(Path(seen).is_relative_to(real) for seen in (self._origin, *followed))
+            if not circles:
+                self._walk(real, path, (*followed, real))
+
+    def _file(self, location: str, path: str, size: int) -> None:
+        self.files[path] = location, size
+        self._bytes += size
+        if self._bytes > MAX_BYTES:
+            sizes = {path: size for path, (_, size) in self.files.items()}
+            raise self._too_large(f"{MAX_BYTES / 1e9:g} GB", sizes, "{:,.0f} MB", 1e6)
+        if len(self.files) > MAX_FILES:
+            counts = dict.fromkeys(self.files, 1)
+            raise self._too_large(f"{MAX_FILES:,} files", counts, "{:,.0f} files", 1)
+
+    def _too_large(self, limit: str, weights: dict[str, int], form: str, unit: float) -> BadInput:
+        totals = Counter[str]()
+        for path, weight in weights.items():
+            for part in (path, *parents(path)):
+                totals[part] += weight
+        # The deepest paths that hold a fifth each; failing that, the largest at the top.
+        heavy = {path for path, total in totals.items() if total * 5 > sum(weights.values())}
+        heavy -= {folder for path in heavy for folder in parents(path)}
+        named = heavy or {path for path in totals if "/" not in path}
+        largest = {
+            os.path.relpath(self._origin / path, self._cwd): totals[path]
+            for path in sorted(named, key=lambda path: (-totals[path], path))[:5]
+        }
+        lines = [f"  {path}: {form.format(total / unit)}" for path, total in largest.items()]
+        example = shlex.quote(next(iter(largest)))
+        return BadInput(
+            f"{self._origin} holds more than {limit}, the most that is copied for an agent. "
+            "The largest parts seen so far:\n" + "\n".join(lines) + "\n"
+            f"Leave some out with --exclude {example}, or link to the original with "
+            f"--share {example} (an agent can then change it)."
+        )
+
+    def write(self, to: Path) -> None:
+        try:
+            for path in self.folders:
+                os.mkdir(f"{to}/{path}")
+            for path, (location, _) in self.files.items():
+                _copy(location, f"{to}/{path}")
+            for path, target in self.links.items():
+                os.symlink(target, f"{to}/{path}")
+            for path, folder in self.repositories.items():
+                repository.stand_in(folder, to / path)
+        except PermissionError as error:
+            raise unreadable(error) from None
+        except OSError as error:
+            raise storage.no_room(f"  {error}") from None
+
+
+def unreadable(error: OSError) -> BadInput:
+    return BadInput(
+        f"{error.filename} cannot be copied for an agent: {error.strerror}. "
+        "Leave it out with --exclude."
+    )
+
+
+def _copy(location: str, to: str) -> None:
+    try:
+        source = os.open(location, os.O_RDONLY)
+    except FileNotFoundError:
+        return  # It went since the survey.
+    try:
+        status = os.fstat(source)
+        copy = os.open(to, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            _transfer(source, copy, status.st_size)
+            os.fchmod(copy, stat.S_IMODE(status.st_mode) & 0o777)
+            os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+        finally:
+            os.close(copy)
+    finally:
+        os.close(source)
+
+
+def _transfer(source: int, copy: int, size: int) -> None:
+    try:
+        # A reflink where the file system has them. Not on macOS, nor between file systems.
+        while size > 0 and (moved := os.copy_file_range(source, copy, size)):
+            size -= moved
+    except (AttributeError, OSError):
+        pass
+    if size > 0:
+        with open(source, "rb", closefd=False) as old, open(copy, "wb", closefd=False) as new:
+            shutil.copyfileobj(old, new)
