@@ -2,9 +2,11 @@
 
 import fnmatch
 import glob
+import operator
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, takewhile
 from unicodedata import normalize
 
 #: A folder with more entries is taken to hold a denied file.
@@ -67,7 +69,7 @@ def literal(file: str, cwd: str) -> str:
 
 
 def narrowly(pattern: str, file: str, cwd: str) -> bool:
-    """Whether a resolved file matches, or is in the folder that a pattern without wildcards names."""
+    """Whether a resolved file matches, or is in the folder that a plain path names."""
     # A link inside the project may lead anywhere, so a relative pattern does not follow it.
     outside = os.path.isabs(os.path.expanduser(pattern))
     segments = _segments(_absolute(pattern, os.path.realpath(cwd), follow_links=outside))
@@ -75,15 +77,43 @@ def narrowly(pattern: str, file: str, cwd: str) -> bool:
     return len(names) in depths or bool(depths and not glob.has_magic(pattern))
 
 
-def anchored(pattern: str, cwd: str) -> list[str]:
+def _anchored(pattern: str, cwd: str) -> list[str]:
     """A denied pattern as absolute globs: as typed, and with its links followed."""
     return sorted({_absolute(pattern, cwd, follow_links=follow) for follow in (False, True)})
 
 
-def floating(pattern: str) -> str | None:
+def _floating(pattern: str) -> str | None:
     """A denied pattern as the trailing segments that it matches anywhere, if it is relative."""
     pattern = os.path.normpath(os.path.expanduser(pattern))
     return None if pattern.split("/")[0] in ("", ".", "..") else pattern
+
+
+def _shared(names: Sequence[str], others: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(operator.eq, names, others)))
+
+
+def _walk(folders: set[str], hidden: bool = True) -> Iterator[os.DirEntry[str]]:
+    while folders:
+        try:
+            with os.scandir(folders.pop()) as listing:
+                entries = [entry for entry in listing if hidden or entry.name[0] != "."]
+        except OSError:
+            continue
+        yield from entries
+        folders.update(entry.path for entry in entries if entry.is_dir(follow_symlinks=False))
+
+
+def tails(pattern: str, cwd: str) -> list[str]:
+    """Globs for the trailing segments of each denied path, for an agent that follows no links."""
+    denied, root = Denied(pattern, cwd), _names(glob.escape(cwd))
+    links = (
+        glob.escape(entry.path)
+        for entry in islice(_walk({cwd}), MAX_ENTRIES)
+        if entry.is_symlink()
+        and (denied.covers(entry.path, cwd) or denied.is_within(entry.path, cwd))
+    )
+    found = map(_names, (*_anchored(pattern, cwd), *links))
+    return sorted({"/".join(names[_shared(names, root) :]) or "*" for names in found})
 
 
 class Denied:
@@ -91,8 +121,8 @@ class Denied:
 
     def __init__(self, pattern: str, cwd: str) -> None:
         self._cwd = os.path.realpath(cwd)
-        self._anchored = [_segments(path, re.IGNORECASE) for path in anchored(pattern, cwd)]
-        trailing = floating(pattern)
+        self._anchored = [_segments(path, re.IGNORECASE) for path in _anchored(pattern, cwd)]
+        trailing = _floating(pattern)
         self._floating = _segments(f"**/{trailing}", re.IGNORECASE) if trailing else []
         self._endings = [
             next((fits for fits in reversed(segments) if fits), bool)
@@ -105,7 +135,7 @@ class Denied:
         if any(_matched_depths(segments, names) for segments in self._anchored):
             return True
         # `data` does not deny a whole project that happens to lie under a folder of that name.
-        shared = len(os.path.commonprefix([names, _names(self._cwd)]))
+        shared = _shared(names, _names(self._cwd))
         return any(depth > shared for depth in _matched_depths(self._floating, names))
 
     def covers(self, path: str, folder: str) -> bool:
@@ -115,7 +145,7 @@ class Denied:
 
     def is_within(self, path: str, folder: str, *, hidden: bool = True) -> bool:
         """Whether `path` is a folder that holds a denied file, at any depth."""
-        for entry in self._walk(resolved(path, folder), hidden):
+        for entry in _walk(resolved(path, folder), hidden):
             self._budget -= 1
             if self._budget < 0:
                 return True
@@ -127,14 +157,3 @@ class Denied:
             if any(fits(name) for fits in self._endings) and self._matches(entry.path):
                 return True
         return False
-
-    @staticmethod
-    def _walk(folders: set[str], hidden: bool) -> Iterator[os.DirEntry[str]]:
-        while folders:
-            try:
-                with os.scandir(folders.pop()) as listing:
-                    entries = [entry for entry in listing if hidden or entry.name[0] != "."]
-            except OSError:
-                continue
-            yield from entries
-            folders.update(entry.path for entry in entries if entry.is_dir(follow_symlinks=False))

@@ -15,7 +15,7 @@ _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh"}
 #: They run text that is given as an argument.
 _EVALUATORS = {"eval", "trap", "alias", "su", "ssh", "watch", "script", "parallel"}
 #: They run a command that is spelled out in their arguments.
-_WRAPPERS = {
+WRAPPERS = {
     *_EVALUATORS,
     *("env", "sudo", "doas", "command", "builtin", "exec", "time", "coproc", "nohup", "nice"),
     *("ionice", "timeout", "stdbuf", "setsid", "flock", "chroot", "taskset", "unshare", "xargs"),
@@ -65,6 +65,14 @@ def changes_nothing(command: Command) -> bool:
         return False
     unless = _READERS[name]
     return not unless or not (_has(command, unless) or any(word.computed for word in command))
+
+
+def may_only_read(start: Command) -> bool:
+    """Whether some command that begins with these words changes nothing."""
+    endings: list[list[str]] = [[], ["status"], ["-n", "1p"]]
+    return not all(word.exact for word in start) or any(
+        changes_nothing([*start, *map(Word, ending)]) for ending in endings
+    )
 
 
 def reads_nothing(command: Command) -> bool:
@@ -164,7 +172,7 @@ def runs(command: Command, denied: Command) -> bool:
 def _wrapped(command: Command) -> list[Command]:
     """Each tail of the arguments that may be a command which this one runs."""
     name, texts = name_of(command[0]), _texts(command)
-    if name in _WRAPPERS:
+    if name in WRAPPERS:
         start = 1
     else:
         keys = (

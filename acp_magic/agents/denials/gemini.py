@@ -1,0 +1,116 @@
+"""Deny rules as a Gemini CLI policy, which matches RE2 patterns against a call's JSON arguments.
+
+Its hooks run only in trusted folders, and a rule that made it ask would outrank the user's own
+denials. So these rules only deny, and go wider than ours where a pattern cannot tell.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from acp_magic.agents.denials.unenforceable import Unenforceable
+from acp_magic.agents.launch import Extras
+from acp_magic.rules import Rule, paths, programs, urls
+
+_SYSTEM_POLICIES = Path(
+    "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli",
+    "policies",
+)
+_SHELL = ["run_shell_command"]
+_READ, _WRITE = ["read_file", "read_many_files"], ["write_file", "replace"]
+_WHOLE_KIND = {
+    "shell": _SHELL,
+    "read": [*_READ, "grep_search", "glob", "list_directory", *_SHELL],
+    "write": [*_WRITE, *_SHELL],
+    "url": ["web_fetch", "google_web_search"],
+}
+# It tries each part of a compound command, and each inner shell's code, as a command too.
+_COMMAND = r'\x00"command":"'
+_PATH = r'\x00"(?:file_path|include)":'
+_ANY = r"[^\x00]*"
+_QUOTES = r"""['"\\]*"""
+_BLANK = r"(?: |\\[tn])"
+_EDGE = r"(?:[^\w.-]|\\[tn])"
+_EXPANDS = r"[$`*?\[{]"
+_PRINTERS = "cat|head|tail|grep|rg|sed|awk|cut|nl|tac|rev|paste|sort|uniq|less|more|diff|cp|git"
+
+_Entry = Mapping[str, object]
+
+
+def _spelled(glob: str, between: str = "") -> str:
+    """A glob as a pattern, with `between` allowed between its characters."""
+    wild = {"**/": _ANY, "**": _ANY, "*": r"[^/\x00]*", "/": r"/(?:\.?/)*"}
+    return between.join(
+        wild.get(token)
+        or ("." if token[0] in "?[" else token if token.isalnum() else rf"\x{{{ord(token):x}}}")
+        for token in re.findall(r"\*\*/?|\[.[^]]*\]|.", glob, re.DOTALL)
+    )
+
+
+def _matching(tools: list[str], pattern: str) -> _Entry:
+    return {"toolName": tools, "argsPattern": f"(?i){pattern}"}
+
+
+def _for_command(rule: Rule) -> Iterator[_Entry]:
+    program, *rest = (_spelled(word.glob or word.text, _QUOTES) for word in rule.words)
+    wrapper = rf"(?:\w+=|(?:{'|'.join(sorted(programs.WRAPPERS))}){_BLANK})(?:{_ANY}{_BLANK})?"
+    start = rf"{_COMMAND}(?:{wrapper})?{_QUOTES}(?:[^ \x00]*/)?{program}{_QUOTES}"
+    words = "".join(rf"{_BLANK}(?:{_ANY}{_BLANK})?{_QUOTES}{word}{_QUOTES}" for word in rest)
+    yield _matching(_SHELL, rf"{start}{words}(?:{_BLANK}|[;&|<>)\x00]|\"\x00|\"\}})")
+    if rest:
+        yield _matching(_SHELL, rf"{start}{_BLANK}+[^ \x00]*{_EXPANDS}")
+
+
+def _for_path(kind: str, pattern: str, cwd: str) -> Iterator[_Entry]:
+    tools = _READ if kind == "read" else _WRITE
+    for tail in paths.tails(pattern, cwd):
+        yield _matching(tools, rf'{_PATH}{_ANY}["/]{_spelled(tail)}["/]')
+        # After a `cd` a command needs only part of the path.
+        names = [name for name in tail.split("/") if name.strip("*")]
+        last = _spelled(names[-1], _QUOTES) if names else ""
+        yield _matching(_SHELL, rf"{_COMMAND}(?:{_ANY}{_EDGE})?{last}{last and _EDGE}")
+    yield _matching(tools, rf"{_PATH}{_ANY}(?:/\.\./|%[0-9a-f]{{2}})")
+    if kind == "read":
+        yield {"toolName": ["grep_search", "read_many_files"]}
+        searches = rf"(?:rg|git grep|[ef]?grep{_ANY} {_QUOTES}-(?:[a-z]*[rd]|-rec|-der|-dir)\w*)\b"
+        yield _matching(_SHELL, rf"{_COMMAND}(?:{_ANY}{_EDGE})?{searches}")
+        yield _matching(_SHELL, rf"{_COMMAND}(?:{_PRINTERS}){_BLANK}{_ANY}{_EXPANDS}")
+
+
+def _entries(rule: Rule, cwd: str) -> Iterator[_Entry]:
+    if rule.kind == "mcp":
+        yield {"mcpName": rule.server, "toolName": rule.pattern or "*"}
+    elif rule.pattern is None:
+        yield {"toolName": _WHOLE_KIND[rule.kind]}
+        if rule.kind == "url":
+            yield _matching(_SHELL, rf"{_COMMAND}(?:{_ANY}://|(?:curl|wget)\b)")
+    elif rule.kind == "shell":
+        yield from _for_command(rule)
+    elif rule.kind == "url":
+        host = _spelled(urls.host_of(rule.pattern).lstrip("*"), _QUOTES)
+        yield {"toolName": ["google_web_search"]}
+        yield _matching(["web_fetch"], host)
+        yield _matching(_SHELL, _COMMAND + _ANY + host)
+    else:
+        yield from _for_path(rule.kind, rule.pattern, cwd)
+
+
+def policy(denied: Sequence[Rule], cwd: str, env: Mapping[str, str]) -> Extras:
+    if any(_SYSTEM_POLICIES.glob("*.toml")):
+        reason = f"it ignores further policies while there are some in {_SYSTEM_POLICIES}"
+        raise Unenforceable(reason, "have the rule added there")
+    # It skips a pattern that compiles to more than 2,000 instructions.
+    if any(len(rule.pattern or "") > 150 for rule in denied):
+        raise Unenforceable("its policies cannot hold so long a pattern", "shorten it")
+    lines = []
+    for rule in denied:
+        refusal = {"decision": "deny", "priority": 999, "denyMessage": f"Denied by --deny {rule}"}
+        for entry in _entries(rule, cwd):
+            fields = {**entry, **refusal}.items()
+            lines += [
+                "[[rule]]",
+                *(f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in fields),
+            ]
+    return Extras(["--admin-policy={scratch}/deny.toml"], files={"deny.toml": "\n".join(lines)})
