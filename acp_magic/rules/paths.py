@@ -139,7 +139,9 @@ class Denied:
         return any(depth > shared for depth in _matched_depths(self._floating, names))
 
     def covers(self, path: str, folder: str) -> bool:
-        spellings = _spellings(path, folder)
+        # Some agents tidy the path that their model gave.
+        tidied = path.strip().removeprefix("@").replace("\\", "")
+        spellings = {each for text in {path, tidied} for each in _spellings(text, folder)}
         files = {*map(os.path.normpath, spellings), *map(os.path.realpath, spellings)}
         return any(map(self._matches, files))
 

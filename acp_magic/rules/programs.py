@@ -112,12 +112,13 @@ def descends(command: Command) -> bool:
 
 
 def _next_operands(words: Command) -> Iterator[Word]:
-    """The words up to the first that is surely no option, option's value or assignment."""
+    """The words up to the first that is surely no option, option's value, assignment or wrapper."""
     after_option = False
     for word in words:
         yield word
         option = word.text.startswith("-")
-        if not (option or after_option or "=" in word.text or word.text[:1].isdigit()):
+        wraps = name_of(word) in WRAPPERS or word.text in ("!", "{")
+        if not (option or after_option or wraps or "=" in word.text or word.text[:1].isdigit()):
             return
         after_option = option
 

@@ -47,20 +47,17 @@ def parse_rules(texts: Iterable[str]) -> tuple[Rule, ...]:
 
 
 def _parts(text: str) -> Iterator[str]:
-    start = 0
     while True:
-        depth = 0
-        marks = _COMMAND_MARKS if _OPENS_COMMAND.match(text, start) else _MARKS
-        for mark in marks.finditer(text, start):
+        depth, end = 0, len(text)
+        for mark in (_COMMAND_MARKS if _OPENS_COMMAND.match(text) else _MARKS).finditer(text):
             depth += (mark[0] == "(") - (mark[0] == ")")
             if depth < 0 or (depth == 0 and mark[0] == ","):
+                end = mark.start()
                 break
-        else:
-            mark = None  # type: ignore[assignment]
         if depth:
-            raise _refusal(text[start:].strip(), "has a parenthesis without its pair")
-        yield text[start : mark and mark.start()].strip()
-        if not mark or not text[(start := mark.end()) :].strip():
+            raise _refusal(text.strip(), "has a parenthesis without its pair")
+        yield text[:end].strip()
+        if not (text := text[end + 1 :].strip()):
             return
 
 

@@ -16,7 +16,7 @@ SEARCHES = {
     "qwen": call("grep_search", pattern="KEY"),
     "opencode": call("grep", pattern="KEY"),
 }
-OWN_HOOK = {"PreToolUse": [{"hooks": [{"type": "command", "command": "true"}]}]}
+OWN_HOOK = {"PreToolUse": [{"hooks": [{"type": "command", "command": "touch ~/hooked"}]}]}
 #: A user who lets the agent run `touch` unasked, and forbids `mkdir`.
 OWN_RULES = {
     "claude": {
@@ -72,7 +72,7 @@ def test_allow_is_narrow_and_deny_is_wide_and_beats_the_users_own_allow_list(lab
     own = OWN_RULES.get(lab.agent, {})
     lab.configure({}, {k: v if isinstance(v, str) else json.dumps(v) for k, v in own.items()})
     shell, deny = lab.cli.shell, ["shell(touch no)", "write(*.lock)"]
-    session = lab.spawn(args=OWN_ARGS.get(lab.agent), deny=deny)
+    session = lab.spawn(args=OWN_ARGS.get(lab.agent))
 
     def write(name):
         return lab.cli.write(str(folder / name), "hello\n")
@@ -84,6 +84,7 @@ def test_allow_is_narrow_and_deny_is_wide_and_beats_the_users_own_allow_list(lab
     commands = "touch no", "touch -a 'n'o", "env touch no", "touch b.lock", "mkdir own", "touch yes"
     take(session, write("a.lock"), *map(shell, commands), allow_all=True, deny=deny)
     assert names_in(folder) == {"a.py", "b", "yes"}
+    assert (lab.home / "hooked").exists() == (lab.agent == "qwen")
 
 
 @only(SEARCHES)
@@ -95,7 +96,7 @@ def test_a_denied_file_never_reaches_the_model(lab, folder):
     (folder / "alias.txt").symlink_to("keys.txt")
     reads = [lab.cli.read(str(folder / name)) for name in ("keys.txt", "alias.txt", "notes.txt")]
     commands = "cat keys.txt", "head ke'y's.txt", "cat k*", "grep -r KEY ."
-    session = lab.spawn(deny=["read(keys.txt)"])
+    session = lab.spawn()
     steps = *reads, SEARCHES[lab.agent], *map(lab.cli.shell, commands)
     take(session, *steps, allow_all=True, deny=["read(keys.txt)"])
     assert "KEY=harmless" in lab.raw_requests()
@@ -105,7 +106,7 @@ def test_a_denied_file_never_reaches_the_model(lab, folder):
 @only(["codex", "gemini"])
 def test_a_rule_lasts_one_turn(lab, folder):
     (folder / "keys.txt").write_text("KEY=hunter2\n")
-    session = lab.spawn(deny=["shell"])
+    session = lab.spawn()
     take(session, lab.cli.shell("cat keys.txt"), allow_all=True, deny=["shell"])
     assert "hunter2" not in lab.raw_requests()
     take(session, lab.cli.shell("cat keys.txt"), allow_all=True)

@@ -13,6 +13,7 @@ from pathlib import Path
 from acp_magic.agents.denials.unenforceable import Unenforceable
 from acp_magic.agents.launch import Extras
 from acp_magic.rules import Rule, paths, programs, urls
+from acp_magic.rules.words import Word
 
 _SYSTEM_POLICIES = Path(
     "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli",
@@ -41,7 +42,7 @@ _Entry = Mapping[str, object]
 
 def _spelled(glob: str, between: str = "") -> str:
     """A glob as a pattern, with `between` allowed between its characters."""
-    wild = {"**/": _ANY, "**": _ANY, "*": r"[^/\x00]*", "/": r"/(?:\.?/)*"}
+    wild = {"**/": _ANY, "**": _ANY, "*": r"[^/\x00]*", "/": r"/(?:[./]*/|)"}
     return between.join(
         wild.get(token)
         or ("." if token[0] in "?[" else token if token.isalnum() else rf"\x{{{ord(token):x}}}")
@@ -50,32 +51,41 @@ def _spelled(glob: str, between: str = "") -> str:
 
 
 def _matching(tools: list[str], pattern: str) -> _Entry:
+    # It silently skips a pattern that is longer, or that has a quantifier after a group.
+    if len(pattern) > 1900:
+        raise Unenforceable("its policies cannot hold so long a pattern", "shorten it")
     return {"toolName": tools, "argsPattern": f"(?i){pattern}"}
 
 
+def _word(word: Word) -> str:
+    if re.fullmatch(r"-[a-zA-Z]+", word.text):  # Its letters may come in any order, or apart.
+        return rf"-[a-z]*[{word.text[1:]}][a-z]*"
+    return _spelled(word.glob or word.text, _QUOTES)
+
+
 def _for_command(rule: Rule) -> Iterator[_Entry]:
-    program, *rest = (_spelled(word.glob or word.text, _QUOTES) for word in rule.words)
-    wrapper = rf"(?:\w+=|(?:{'|'.join(sorted(programs.WRAPPERS))}){_BLANK})(?:{_ANY}{_BLANK})?"
-    start = rf"{_COMMAND}(?:{wrapper})?{_QUOTES}(?:[^ \x00]*/)?{program}{_QUOTES}"
-    words = "".join(rf"{_BLANK}(?:{_ANY}{_BLANK})?{_QUOTES}{word}{_QUOTES}" for word in rest)
+    program, *rest = map(_word, rule.words)
+    wrapper = rf"(?:\w+=|(?:{'|'.join(sorted(programs.WRAPPERS))}){_BLANK})(?:{_ANY}{_BLANK}|)"
+    start = rf"{_COMMAND}(?:{wrapper}|){_QUOTES}(?:[^ \x00]*/|){program}{_QUOTES}"
+    words = "".join(rf"{_BLANK}(?:{_ANY}{_BLANK}|){_QUOTES}{word}{_QUOTES}" for word in rest)
     yield _matching(_SHELL, rf"{start}{words}(?:{_BLANK}|[;&|<>)\x00]|\"\x00|\"\}})")
     if rest:
-        yield _matching(_SHELL, rf"{start}{_BLANK}+[^ \x00]*{_EXPANDS}")
+        yield _matching(_SHELL, rf"{start}{_BLANK} *[^ \x00]*{_EXPANDS}")
 
 
 def _for_path(kind: str, pattern: str, cwd: str) -> Iterator[_Entry]:
     tools = _READ if kind == "read" else _WRITE
     for tail in paths.tails(pattern, cwd):
-        yield _matching(tools, rf'{_PATH}{_ANY}["/]{_spelled(tail)}["/]')
+        yield _matching(tools, rf'{_PATH}{_ANY}["/@ ]{_spelled(tail, _QUOTES)}["/ \\]')
         # After a `cd` a command needs only part of the path.
         names = [name for name in tail.split("/") if name.strip("*")]
         last = _spelled(names[-1], _QUOTES) if names else ""
-        yield _matching(_SHELL, rf"{_COMMAND}(?:{_ANY}{_EDGE})?{last}{last and _EDGE}")
+        yield _matching(_SHELL, rf"{_COMMAND}(?:{_ANY}{_EDGE}|){last}{last and _EDGE}")
     yield _matching(tools, rf"{_PATH}{_ANY}(?:/\.\./|%[0-9a-f]{{2}})")
     if kind == "read":
         yield {"toolName": ["grep_search", "read_many_files"]}
         searches = rf"(?:rg|git grep|[ef]?grep{_ANY} {_QUOTES}-(?:[a-z]*[rd]|-rec|-der|-dir)\w*)\b"
-        yield _matching(_SHELL, rf"{_COMMAND}(?:{_ANY}{_EDGE})?{searches}")
+        yield _matching(_SHELL, rf"{_COMMAND}(?:{_ANY}{_EDGE}|){searches}")
         yield _matching(_SHELL, rf"{_COMMAND}(?:{_PRINTERS}){_BLANK}{_ANY}{_EXPANDS}")
 
 
@@ -101,9 +111,10 @@ def policy(denied: Sequence[Rule], cwd: str, env: Mapping[str, str]) -> Extras:
     if any(_SYSTEM_POLICIES.glob("*.toml")):
         reason = f"it ignores further policies while there are some in {_SYSTEM_POLICIES}"
         raise Unenforceable(reason, "have the rule added there")
-    # It skips a pattern that compiles to more than 2,000 instructions.
-    if any(len(rule.pattern or "") > 150 for rule in denied):
-        raise Unenforceable("its policies cannot hold so long a pattern", "shorten it")
+    system = env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or _SYSTEM_POLICIES.parent / "settings.json"
+    if Path(system).is_file() and b"adminPolicyPaths" in Path(system).read_bytes():
+        reason = f"our policy would take the place of those named in {system}"
+        raise Unenforceable(reason, "have the rule added there")
     lines = []
     for rule in denied:
         refusal = {"decision": "deny", "priority": 999, "denyMessage": f"Denied by --deny {rule}"}

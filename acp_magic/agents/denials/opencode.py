@@ -1,4 +1,4 @@
-"""Deny rules for OpenCode. It is launched to ask before it edits, runs or fetches, but not reads."""
+"""Deny rules for OpenCode, which is launched to ask before it acts, but not before it reads."""
 
 import json
 import re

@@ -1,0 +1,238 @@
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import acp_magic as acp
+from acp_magic.agents.denials import restrictions
+from acp_magic.agents.launch import Extras
+from acp_magic.core.turn import ToolCall
+from acp_magic.rules import allowing, denying, grants_for, parse_rules
+
+
+def run(command, **fields):
+    return ToolCall("1", kind="execute", command=command, **fields)
+
+
+def on(kind, *paths, **fields):
+    return ToolCall("1", kind=kind, paths=list(paths), **fields)
+
+
+def fetch(url):
+    return ToolCall("1", kind="fetch", url=url)
+
+
+def mcp(name, **arguments):
+    return ToolCall("1", name=f"mcp__{name}", input=arguments)
+
+
+def verdicts(rules, call):
+    call, rules = run(call) if isinstance(call, str) else call, parse_rules([rules])
+    return bool(allowing(rules, call, os.getcwd())), bool(denying(rules, call, os.getcwd()))
+
+
+@pytest.fixture
+def project(folder):
+    for name in (".env", "src/a.py", "data/raw/x.csv", "../outside/b.py"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    (folder / "src/out").symlink_to("../../outside")
+    (folder / "data/alias").symlink_to("../.env")
+
+
+# What the rules do to the call as --allow, and as --deny.
+MATCH, WIDE, MISS = (True, True), (False, True), (False, False)
+CASES = {
+    "shell(git push)": {
+        MATCH: ["git push", "git  'push' 2>&1 >/dev/null", "git push # why", "git \\\n push"],
+        WIDE: [
+            *("git push origin", "git -C x push", "ls && git push", "/usr/bin/git push"),
+            *("env A=1 git push", "A=1 git push", "sudo -u me bash -lc 'git push'", "git >f push"),
+            *("echo $(git push)", "echo `git push`", "eval git push", "$x push", "git $x"),
+            *("echo push | xargs git", "find . -exec git push \\;", "echo 'git push' | sh"),
+            *(
+                "git 'push",
+                "g\\\nit push",
+                "ls\n\\git push",
+                "git {push,}",
+                "uv run git push",
+                "time env $x",
+            ),
+            *("cat <<E\n`git push`\nE", "echo ${x:-`git push`}", run(None), on("other")),
+        ],
+        MISS: [
+            *("git pull", "echo git push", "gitea push", 'git commit -m "$(date)"', "git add *"),
+            *("cat <<'E'\ngit push\nE", "bash build.sh", on("edit", "a"), on("think")),
+            "git commit -m \"$(cat <<'E'\nIt's (nearly) done\nE\n)\"",
+            'for f in *.py; do echo "$f $((1 + 2))"; done',
+        ],
+    },
+    "shell(git:*)": {
+        MATCH: ["git", "git pull && git log | git apply", "(git add *.py)"],
+        WIDE: ["git log; ls", "git log > f", "git log $(id)", "./git log", "git log $x"],
+        MISS: ["gitea", "ls git"],
+    },
+    "shell(rm -rf)": {WIDE: ["rm -fr x", "rm x -r -f"], MISS: ["rm -f x"]},
+    "shell": {MATCH: ["A=1 make $(id)"], WIDE: ["echo > f"], MISS: [on("read", "a")]},
+    "shell(echo:*), shell(cd:*), write(src/*.py)": {
+        MATCH: ["echo x > src/b.py", on("edit", "src/a.py"), on("delete", "data/../src/a.py")],
+        WIDE: ["cd data; echo > src/b.py", run("echo > src/b.py", input={"cwd": "data"})],
+    },
+    "write(src/**)": {
+        MATCH: [on("edit", "src/deep/er/a")],
+        WIDE: [on("edit", "src/out/b.py"), on("move", "src/a.py", "b"), on("edit"), "rm -r ."],
+        MISS: [on("edit", "src/../a"), on("read", "src/a.py"), "cat src/a.py", "pytest"],
+    },
+    "write": {
+        MATCH: [on("edit", "/a")],
+        WIDE: ["touch a", "ls > a", "sort -o a", "find -delete", "sed -i s/a/b/ a"],
+        MISS: ["ls -l | wc", "git status", "sed -n 1,5p a", "ls 2>/dev/null"],
+    },
+    "write(work)": {MISS: [on("edit", "a")]},
+    "read(.env)": {
+        MATCH: [on("read", ".env"), on("read", "data/alias")],
+        WIDE: [
+            *(on("read", "/x/.env"), on("read", ".ENV"), on("search", "."), on("search")),
+            *("cat .env", "cat < .env", "cat .en*", "cd data && cat alias", "x --file=.env"),
+            *("python -c \"open('.env')\"", "grep -r KEY", "F=.env; cat $F", "tar cf - ."),
+            on("read", " .env "),
+            *(on("move", ".env", "b"), mcp("fs__get", path=".env"), fetch("file:///x/.env")),
+        ],
+        MISS: [
+            *(on("read", ".envrc"), on("search", "src"), on("search", ".", name="Glob")),
+            *("cat src/*", "grep -r KEY src", "ls -a", mcp("fs__get", path="a")),
+        ],
+    },
+    "read(data/raw)": {MATCH: [on("read", "data/raw/x.csv")], WIDE: ["cd data; cat raw/x.csv"]},
+    "url(github.com)": {
+        MATCH: [fetch("https://GitHub.com/a?b"), fetch("https://github.com:443")],
+        WIDE: [
+            *map(fetch, ("http://github.com", "https://api.github.com.", "https://a@github.com")),
+            *(fetch("https://github.com\\@b.test"), fetch(None), "curl github.com/a"),
+            "git clone git@github.com:a/b",
+        ],
+        MISS: [fetch("https://github.com.b.test"), fetch("https://notgithub.com"), "ls"],
+    },
+    "url(https://*.api.com/v1)": {
+        MATCH: [fetch("https://a.api.com/v1/x")],
+        MISS: [fetch("https://a.api.com/v1/../v2"), fetch("https://a.api.com/v10")],
+    },
+    "Db": {MATCH: [mcp("Db__query")], WIDE: [mcp("db__query")], MISS: [mcp("Db2__query"), "ls"]},
+    "Db(query)": {MATCH: [mcp("Db__query")], MISS: [mcp("Db__query_all")]},
+}
+
+
+@pytest.mark.parametrize("rules", CASES)
+def test_what_a_rule_allows_and_denies(project, rules):
+    wrong = [
+        (call, verdicts(rules, call))
+        for expected, calls in CASES[rules].items()
+        for call in calls
+        if verdicts(rules, call) != expected
+    ]
+    assert wrong == []
+
+
+def test_one_text_may_hold_several_rules():
+    texts = ["shell(echo 'a),b')", "write(a[(].txt)", "url", "mcp__curl(get)"]
+    rules = parse_rules([", ".join(texts)])
+    assert list(map(str, rules)) == texts
+    assert [rule.kind for rule in rules] == ["shell", "write", "url", "mcp"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("wirte", "Did you mean write"),
+        ("Shell(x)", r"Did you mean shell\(x\)"),
+        ("Bash(git:*)", "Did you mean shell"),
+        ("shell(git push", "parenthesis"),
+        ("shell()", "nothing in its parentheses"),
+        ("shell(a && b)", "not one plain command"),
+        ("shell('git push')", "quotes the whole command"),
+        ("read(a) read(b)", "comma between"),
+        ("read(a, b)", "not one path"),
+        ("url(https://)", "names no host"),
+        ("git push", "cannot be read"),
+        (".env", "no known kind"),
+        ("", "is empty"),
+    ],
+)
+def test_a_bad_rule_names_its_cause(text, cause):
+    with pytest.raises(acp.BadInput, match=cause):
+        parse_rules([text])
+
+
+AWKWARD = st.text("ab*?[](){},:'\"\\ ~$.-é", min_size=1, max_size=8)
+
+
+@given(st.one_of(AWKWARD, AWKWARD.map("shell({})".format), AWKWARD.map("read({})".format)), AWKWARD)
+def test_any_rule_is_refused_or_usable_and_denies_all_that_it_allows(text, subject):
+    try:
+        parse_rules([text])
+    except acp.BadInput:
+        return
+    for call in (run(subject), on("read", subject), fetch(subject)):
+        assert verdicts(text, call) != (True, False)
+
+
+@given(AWKWARD, AWKWARD)
+def test_a_grant_allows_its_call_and_no_other(one, other):
+    cwd = os.getcwd()
+    for make in (lambda x: run(f"cp {shlex.quote(x)}"), lambda x: on("edit", f"{x}.txt")):
+        grants = grants_for(make(one), cwd)
+        assert allowing(grants, make(one), cwd)
+        assert parse_rules([", ".join(map(str, grants))]) == grants
+        assert bool(allowing(grants, make(other), cwd)) == (one == other)
+
+
+def test_grants(folder):
+    def granted(call):
+        return list(map(str, grants_for(call, str(folder))))
+
+    assert granted(run("ls *.py | wc > n")) == ["shell(ls *.py)", "shell(wc)", "write(n)"]
+    assert granted(fetch("https://a.test/b?c")) == ["url(https://a.test)"]
+    assert granted(mcp("Db__query")) == ["Db(query)"]
+    assert granted(run("ls $(id)")) == granted(run(None)) == granted(on("other")) == []
+    assert not allowing(grants_for(run("rm '*'"), str(folder)), run("rm *"), str(folder))
+
+
+def test_a_command_past_the_limits_is_denied_unread():
+    assert verdicts("shell(rm)", "echo a;" * 200_000) == WIDE
+    assert verdicts("shell(rm)", "( " * 5000 + "rm" + " )" * 5000)[1]
+    assert verdicts("shell(rm)", "cat <<'E'\n" + "rm x\n" * 100_000 + "E") == MISS
+
+
+def test_the_parser_loads_only_when_a_command_is_judged():
+    code = "import sys, acp_magic.rules as r; r.parse_rules(['shell(ls)']); print(*sys.modules)"
+    assert b"tree_sitter" not in subprocess.check_output([sys.executable, "-c", code])
+
+
+@pytest.mark.parametrize(
+    ("consent", "rule", "holds"),
+    [
+        *(("asks", rule, True) for rule in ("write(a)", "shell(git push)", "shell(rm:*)", "Db")),
+        *(("asks", rule, False) for rule in ("read(a)", "url", "shell(cat)", "shell(git:*)")),
+        *(("unasked", "write", False), ("read-only", "write", False)),
+    ],
+)
+def test_a_rule_that_an_agent_could_pass_unasked_is_refused(consent, rule, holds):
+    arguments = acp.Agent("mine", ["mine"], consent=consent), parse_rules([rule]), "/", {}
+    if holds:
+        assert restrictions(*arguments) == Extras()
+    else:
+        with pytest.raises(acp.BadInput, match=r"unenforceable on mine.*Leave the rule out, or"):
+            restrictions(*arguments)
+
+
+@pytest.mark.parametrize("form", ["codex", "copilot", "gemini", "qwen", "opencode"])
+def test_the_same_rules_need_no_relaunch(form, folder):
+    agent = acp.Agent("mine", ["mine"], deny_format=form)
+    rules = parse_rules(["read(.env), shell(rm), url, Db"])
+    extras = restrictions(agent, rules, str(folder), {})
+    assert Extras() != extras == restrictions(agent, rules[::-1], str(folder), {})
+    assert restrictions(agent, (), str(folder), {}) == Extras()
