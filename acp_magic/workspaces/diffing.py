@@ -7,7 +7,8 @@ from pathlib import Path
 from acp_magic.core.errors import AcpError
 from acp_magic.workspaces.git import blank_repository, git, quoted
 from acp_magic.workspaces.patch import Patch
-from acp_magic.workspaces.snapshot import content
+from acp_magic.workspaces.snapshot import opened
+from acp_magic.workspaces.survey import parents
 
 MAX_CHANGED_BYTES = 200_000_000
 
@@ -25,7 +26,9 @@ def patch_between(before: Files, after: Files) -> Patch:
         for branch, files in ((b"before", before), (b"after", after)):
             yield b"commit refs/heads/%s\ncommitter <> 0 +0000\ndata 0\n" % branch
             for path, location in sorted(files.items()):
-                mode, data = content(location)
+                mode, file = opened(location)
+                with file:
+                    data = file.read()
                 if data.decode(errors="ignore").encode() != data:
                     not_utf8.add(path)
                 yield b"M %o inline %s\ndata %d\n" % (mode, quoted(path), len(data))
@@ -37,7 +40,10 @@ def patch_between(before: Files, after: Files) -> Patch:
         with open(folder / "info/attributes", "ab") as attributes:
             for path in not_utf8:
                 attributes.write(quoted("/" + re.sub(r"[][*?\\]", r"\\\g<0>", path)) + b" -diff\n")
-        arguments = ("diff-tree", "--patch", "--binary", "--find-renames", "before", "after", "--")
+        # git cannot apply the rename of a link whose place a folder has taken.
+        displaced = any(folder in before for path in after for folder in parents(path))
+        renames = "--no-renames" if displaced else "--find-renames"
+        arguments = ("diff-tree", "--patch", "--binary", renames, "before", "after", "--")
         printed = git(folder, folder, *arguments, user_settings=False)
     return Patch(printed.decode(errors="surrogateescape"))
 

@@ -75,8 +75,8 @@ def stand_in(folder: Path, to: Path) -> None:
     common = folder
     if (folder / "commondir").is_file():
         common = (folder / os.fsdecode((folder / "commondir").read_bytes()).strip()).resolve()
-    for part in ("objects/info", "refs", "hooks"):
-        (to / part).mkdir(parents=True)
+    for name in ("objects/info", "refs", "hooks"):
+        (to / name).mkdir(parents=True)
     parts = [common / name for name in _SHARED_BY_WORKTREES if common != folder]
     for part in (*parts, *(part for part in folder.iterdir() if part.name not in _LEFT_BEHIND)):
         if part.is_dir():

@@ -1,5 +1,6 @@
 """The starting files, kept where nobody works: the model of each copy and the base of its patch."""
 
+import io
 import os
 import stat
 from collections.abc import Collection, Iterable
@@ -12,12 +13,12 @@ from acp_magic.workspaces.survey import Survey, is_cache, parents
 Stamp = tuple[int, int, int, int, int]
 
 
-def content(path: Path) -> tuple[int, bytes]:
+def opened(path: Path) -> tuple[int, io.BufferedIOBase]:
     """A file or link as git sees it: its mode and its bytes."""
     mode = path.lstat().st_mode
     if stat.S_ISLNK(mode):
-        return 0o120000, os.fsencode(os.readlink(path))
-    return 0o100755 if mode & stat.S_IXUSR else 0o100644, path.read_bytes()
+        return 0o120000, io.BytesIO(os.fsencode(os.readlink(path)))
+    return 0o100755 if mode & stat.S_IXUSR else 0o100644, path.open("rb")
 
 
 class Snapshot:

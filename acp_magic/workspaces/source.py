@@ -10,7 +10,7 @@ from pathlib import Path
 
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.workspaces import repository
-from acp_magic.workspaces.snapshot import Snapshot, content
+from acp_magic.workspaces.snapshot import Snapshot, opened
 from acp_magic.workspaces.storage import Storage
 from acp_magic.workspaces.survey import Survey, parents
 from acp_magic.workspaces.workspace import Workspace
@@ -103,8 +103,10 @@ class Source:
         paths = [path for path in snapshot.files if not path.endswith((".ipynb", ".DS_Store"))]
         digests = {}
         for path in sorted(snapshot.not_ignored(snapshot.tree, paths)):
-            mode, data = content(snapshot.tree / path)
-            digests[path] = b"%s\0%o%s" % (os.fsencode(path), mode, hashlib.sha256(data).digest())
+            mode, file = opened(snapshot.tree / path)
+            with file:
+                digest = hashlib.file_digest(file, "sha256").digest()
+            digests[path] = b"%s\0%o%s" % (os.fsencode(path), mode, digest)
         return digests
 
     def close(self) -> None:

@@ -126,7 +126,9 @@ class Survey:
         elif os.path.isfile(real):
             self._file(real, path, os.path.getsize(real))
         elif os.path.isdir(real):
-            circles = any(Path(seen).is_relative_to(real) for seen in (self._origin, *followed))
+            circles = any(
+                Path(seen).is_relative_to(real) for seen in (str(self._origin), *followed)
+            )
             if not circles:
                 self._walk(real, path, (*followed, real))
 
