@@ -15,7 +15,7 @@ lint: .venv/test.done .venv/lint.done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-cache
 
 # Needs Chromium on PATH, or CHROMIUM set to its program.
 test-browser: .venv/test.done

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
     from acp_magic.agents.registry import register_agent as register_agent
     from acp_magic.agents.registry import set_custom_agents as set_custom_agents
     from acp_magic.api import ask as ask
+    from acp_magic.api import batch as batch
+    from acp_magic.api import compare as compare
     from acp_magic.api import metrics as metrics
+    from acp_magic.api import recording as recording
     from acp_magic.core.errors import AcpError as AcpError
     from acp_magic.core.errors import AgentExited as AgentExited
     from acp_magic.core.errors import AgentFailed as AgentFailed
@@ -28,7 +31,10 @@ if TYPE_CHECKING:
     from acp_magic.core.errors import BadInput as BadInput
     from acp_magic.core.errors import Interrupted as Interrupted
     from acp_magic.core.errors import LoginRequired as LoginRequired
+    from acp_magic.core.errors import ReplayMiss as ReplayMiss
     from acp_magic.core.turn import ToolCall as ToolCall
+    from acp_magic.evaluation.batch import Batch as Batch
+    from acp_magic.evaluation.comparison import Comparison as Comparison
     from acp_magic.notebook.magics import load_ipython_extension as load_ipython_extension
     from acp_magic.notebook.magics import unload_ipython_extension as unload_ipython_extension
     from acp_magic.sessions.manager import manager as manager
@@ -39,10 +45,12 @@ _NAMES = {
     "agents.agent": "Agent",
     "agents.detection": "AgentInfo",
     "agents.registry": "available_agents detect_agents get_agent register_agent set_custom_agents",
-    "api": "ask metrics",
+    "api": "ask batch compare metrics recording",
     "core.errors": "AcpError AgentExited AgentFailed AgentNotFound AgentTimeout BadInput "
-    "Interrupted LoginRequired",
+    "Interrupted LoginRequired ReplayMiss",
     "core.turn": "ToolCall",
+    "evaluation.batch": "Batch",
+    "evaluation.comparison": "Comparison",
     "notebook.magics": "load_ipython_extension unload_ipython_extension",
     "sessions.manager": "manager",
     "sessions.reply": "Reply",

@@ -1,8 +1,12 @@
 """The functions of `import acp_magic as acp`. They work in a plain script too."""
 
+import os
+import warnings
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from acp_magic.core.options import Options
+from acp_magic.recordings.recording import Recording
 from acp_magic.sessions import loop
 from acp_magic.sessions.manager import manager
 from acp_magic.sessions.reply import Reply
@@ -11,7 +15,12 @@ from acp_magic.sessions.targets import parse_target
 from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from pandas import DataFrame
+
+    from acp_magic.evaluation.batch import Batch
+    from acp_magic.evaluation.comparison import Comparison
 
 
 def ask(
@@ -31,16 +40,66 @@ def ask(
     """
     given, target = Options.from_keywords(options), parse_target(agent)
     checked_prompt(prompt)
-    session = (manager.conversation if given.session else manager.create)(target, given)
-    return loop.complete(
-        session.exchange(prompt, given, on_event), Watcher(on_permission, on_question)
+    if given.session:
+        session = manager.conversation(target, given, None)
+    else:
+        [session] = manager.gather([target], given)
+    watcher = Watcher(on_permission, on_question)
+    return loop.complete(session.exchange(prompt, given, on_event), watcher)
+
+
+def compare(
+    agents: str | Iterable[str],
+    prompt: str,
+    *,
+    on_permission: OnPermission | None = None,
+    on_question: OnQuestion | None = None,
+    **options: Any,
+) -> "Comparison":
+    """Ask several agents at once. Raises only if none of them answered."""
+    from acp_magic.evaluation.comparison import begin_comparison
+
+    comparison = begin_comparison(agents, prompt, Options.from_keywords(options))
+    return comparison.complete(Watcher(on_permission, on_question))
+
+
+def batch(
+    prompts: Any,
+    agents: str | Iterable[str],
+    *,
+    executor: "Executor | None" = None,
+    on_permission: OnPermission | None = None,
+    **options: Any,
+) -> "Batch":
+    """Run every prompt on every agent, `repeats` times, each in a fresh conversation.
+
+    `prompts` is a list, a mapping of names to prompts, or a DataFrame with a `prompt` column and
+    optionally `check`, `setup` and `ref`. An interrupt returns the runs that had finished.
+    """
+    from acp_magic.evaluation.runner import Runner
+    from acp_magic.notebook.progress import progress_bar
+
+    runner = Runner(
+        prompts, agents, Options.from_keywords(options, batch=True), executor, on_permission
     )
+    with progress_bar() as show:
+        result = runner.run(show)
+    if result.stopped:
+        warnings.warn(f"{len(result):,} of {result.planned:,} runs. {result.stopped}", stacklevel=2)
+    return result
+
+
+def recording(path: str | os.PathLike[str], mode: str = "auto") -> Recording:
+    """In a `with` block, turns are replayed from this file and recorded to it.
+
+    `auto` replays what it has and records the rest; `replay` never starts an agent; `record`
+    always asks again. ACP_MAGIC_RECORD_MODE overrides `mode`.
+    """
+    return Recording(path, mode)
 
 
 def metrics(tools: bool = False) -> "DataFrame":
     """A row per turn so far; or with `tools`, per tool call, with who decided it."""
-    from acp_magic.render import tables
+    from acp_magic.sessions.summary import metrics_of
 
-    if tools:
-        return tables.tools_table(row for reply in manager.replies for row in reply.tool_rows)
-    return tables.metrics_table(reply.metrics for reply in manager.replies)
+    return metrics_of(manager.replies, tools=tools)

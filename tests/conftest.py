@@ -4,6 +4,7 @@ import pytest
 
 import acp_magic as acp
 from acp_magic.core import options
+from acp_magic.recordings.recording import Recording
 from tests.support.helpers import LOAD, SCRIPTED
 from tests.support.kernel import Kernel
 from tests.support.schema import check_message
@@ -20,6 +21,7 @@ def folder(tmp_path, monkeypatch):
     acp.manager.replies.clear()
     acp.set_custom_agents([])
     options.standing.clear()
+    Recording.current = None
 
 
 @pytest.fixture(autouse=True)

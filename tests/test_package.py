@@ -9,9 +9,9 @@ import acp_magic as acp
 def test_the_public_names():
     assert " ".join(dir(acp)) == (
         "AcpError Agent AgentExited AgentFailed AgentInfo AgentNotFound AgentTimeout BadInput "
-        "Interrupted LoginRequired Reply Session ToolCall ask available_agents detect_agents "
-        "get_agent load_ipython_extension manager metrics register_agent set_custom_agents "
-        "unload_ipython_extension"
+        "Batch Comparison Interrupted LoginRequired ReplayMiss Reply Session ToolCall ask "
+        "available_agents batch compare detect_agents get_agent load_ipython_extension manager "
+        "metrics recording register_agent set_custom_agents unload_ipython_extension"
     )
     assert all(getattr(acp, name) is not None for name in dir(acp))
 

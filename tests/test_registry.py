@@ -5,7 +5,7 @@ import pytest
 
 import acp_magic as acp
 from acp_magic.agents import registry, search
-from tests.support.helpers import SCRIPTED, make_program
+from tests.support.helpers import SCRIPTED, eventually, is_running, make_program
 
 
 @pytest.fixture
@@ -105,3 +105,52 @@ def test_custom_agents_are_added_and_replaced():
 def test_a_bad_definition_names_its_field(fields, named):
     with pytest.raises(acp.BadInput, match=f"`{named}`"):
         acp.register_agent({"id": "mine", "command": ["mine"], **fields})
+
+
+def test_all_sixteen_are_listed_with_a_way_to_get_them():
+    sixteen = (
+        "codex claude goose openclaw aider opencode cline qwen forge amazon-q interpreter "
+        "cursor-cli warp gemini zcode copilot"
+    )
+    agents = acp.detect_agents()
+    assert {agent.id for agent in agents} == {*sixteen.split(), "demo"}
+    assert all(agent.hint for agent in agents)
+
+
+@pytest.mark.parametrize(
+    ("agent", "program", "impostor", "genuine"),
+    [
+        ("goose", "goose", "goose version: v3.24.1", " 1.50.0"),
+        ("amazon-q", "q", "q version 3.1.6", "kiro-cli 2.16.2"),
+        ("cursor-cli", "agent", "agent 3.22.7", "2026.07.20-8cc9c0b"),
+        ("copilot", "copilot", "copilot version: v1.34.0", "GitHub Copilot CLI 1.0.102."),
+        ("forge", "forge", "forge Version: 1.5.1-stable", "forge 2.1.0\n--conversation-id"),
+        ("forge", "forge", "forge 0.2.0", "forge 2.1.0\n--conversation-id"),
+        ("warp", "oz", "oz 0.18.1", "Oz v0.2026.10.07.08.29.stable_00"),
+    ],
+)
+def test_a_look_alike_is_passed_over(bin_folder, monkeypatch, agent, program, impostor, genuine):
+    make_program(bin_folder / program, f"echo '{impostor}'")
+    with pytest.raises(acp.AgentNotFound):
+        acp.ask(agent, "hi", allow_all=True)
+    real = make_program(bin_folder.parent / "later" / program, f"echo '{genuine}'")
+    monkeypatch.setenv("ACP_MAGIC_PATH", f"{bin_folder}:{real.parent}")
+    assert acp.get_agent(agent).path == str(real)
+
+
+@pytest.mark.parametrize(
+    ("printed", "transport"),
+    [("interpreter 0.0.55", "acp"), ("Open Interpreter 0.4.3 Developer Preview", "pty")],
+)
+def test_the_two_interpreters_are_told_apart(bin_folder, printed, transport):
+    make_program(bin_folder / "interpreter", f"echo {printed}")
+    assert acp.get_agent("interpreter").transport == transport
+
+
+def test_a_hanging_program_holds_up_nothing_and_is_ended(bin_folder, monkeypatch):
+    monkeypatch.setattr("acp_magic.agents.detection.VERSION_TIMEOUT_S", 1.5)
+    make_program(bin_folder / "codex", f"echo $$ > {bin_folder}/pid; exec sleep 600")
+    make_program(bin_folder / "gemini", "echo 0.72.0")
+    found = {agent.id: agent.version for agent in acp.available_agents()}
+    assert (found["codex"], found["gemini"]) == (None, "0.72.0")
+    eventually(lambda: not is_running(int((bin_folder / "pid").read_text())))

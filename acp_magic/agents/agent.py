@@ -92,14 +92,16 @@ class Agent:
 
     #: What its token counts cover: the "turn", the whole "session", or only the "last call".
     tokens_cover: str = "turn"
+    #: Whether it says what a turn cost; None if that is not known beforehand.
+    reports_cost: bool | None = None
     #: The kinds of its tools, by name, where it does not say.
     tool_kinds: Mapping[str, str] = field(default_factory=dict, hash=False)
     #: An error that matches means that it is not signed in.
     signed_out_pattern: str | None = None
     #: A default model that matches is a hosted one that the user did not choose.
     fallback_model_pattern: str | None = None
-    #: If its standard error matches, it does not trust the folder and ignores MCP servers.
-    untrusted_pattern: str | None = None
+    #: A mode that it refuses in a folder that it does not trust, where it ignores MCP servers.
+    trusted_mode: str | None = None
     #: The title of a shell tool call is exactly its command, which it gives nowhere else.
     command_in_title: bool = False
     #: A chunk of answer text that matches is the program's remark, not the model's.

@@ -52,6 +52,16 @@ def filled(template: Sequence[str], name: str, value: str | None) -> list[str]:
     return [] if value is None else [word.replace(f"{{{name}}}", value) for word in template]
 
 
+def merged_env(workspace: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
+    """The user's search paths go behind the copy's own, which lead Python to the copy's code."""
+    joined = {
+        name: os.pathsep.join([workspace[name].split(os.pathsep)[0], given[name]])
+        for name in ("PATH", "PYTHONPATH")
+        if name in workspace and name in given
+    }
+    return {**workspace, **given, **joined}
+
+
 @dataclass(frozen=True)
 class Launch:
     """All that is fixed when a process starts. To change any of it takes a new process."""
@@ -67,8 +77,15 @@ class Launch:
     mode: str | None = None
     add_dirs: Sequence[str] = ()
     mcp_servers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    #: The top of its private copy, under --isolate, and the variables that go with that.
+    workspace: str | None = None
+    workspace_env: Mapping[str, str] = field(default_factory=dict, repr=False)
     #: The turn's deny rules, in the form that the agent takes them.
     restrictions: Extras = Extras()
+
+    @property
+    def added_env(self) -> dict[str, str]:
+        return merged_env(self.workspace_env, self.env)
 
     def refuse(self, flag: str) -> BadInput:
         return BadInput(
@@ -129,7 +146,7 @@ class Launch:
             "PWD": self.cwd,  # Some agents trust it over their real folder.
             **{name: os.urandom(24).hex() for name in agent.password_env},
             **{name: scratch.fill(value) for name, value in agent.env.items()},
-            **self.env,
+            **self.added_env,
             **{name: scratch.fill(value) for name, value in self.restrictions.env.items()},
         }
         command = [self.program, *map(scratch.fill, arguments), *self.args]

@@ -44,12 +44,14 @@ def ask_first(printed: str, env: Mapping[str, str], mcp_servers: Iterable[str]) 
             rules.update({f"{key}***": {"*": "deny"} for key in denied})
         return rules
 
+    given = json.loads(env.get("OPENCODE_PERMISSION") or "{}")
+    # The turn's deny rules, which an agent's own "allow" would otherwise come after.
+    denials = {key: value for key, value in given.items() if key.endswith("***")}
     content = json.loads(env.get("OPENCODE_CONFIG_CONTENT") or "{}")
     for name, agent in config.get("agent", {}).items():
         if own := agent.get("permission"):
             entry = content.setdefault("agent", {}).setdefault(name, {})
-            entry["permission"] = {**entry.get("permission", {}), **tightened(own)}
-    given = json.loads(env.get("OPENCODE_PERMISSION") or "{}")
+            entry["permission"] = {**entry.get("permission", {}), **tightened(own), **denials}
     return {
         "OPENCODE_CONFIG_CONTENT": json.dumps(content),
         "OPENCODE_PERMISSION": json.dumps({**given, **tightened()}),

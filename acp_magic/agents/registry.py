@@ -68,6 +68,16 @@ def definition(agent_id: str) -> Agent:
     return known[wanted]
 
 
+def definition_or_stand_in(agent_id: str) -> Agent:
+    """Enough of an unknown agent to replay its answers."""
+    wanted = str(agent_id).strip().lower()
+    return _definitions().get(wanted) or Agent(wanted, [wanted])
+
+
+def custom_definition(agent_id: str) -> Agent | None:
+    return _custom.get(agent_id)
+
+
 def _cached(agent_id: str) -> AgentInfo | None:
     expiry, info = _cache.get(agent_id, (0.0, None))
     return info if time.monotonic() < expiry else None

@@ -6,7 +6,8 @@ AcpError
 ├── LoginRequired   the agent's sign-in is missing or was refused
 ├── AgentExited     its process is gone
 ├── AgentTimeout    too slow to start, silent for too long, or past the turn's limit
-└── AgentFailed     it, or its model, reported an error
+├── AgentFailed     it, or its model, reported an error
+└── ReplayMiss      a recording in replay mode has no such turn
 Interrupted         a KeyboardInterrupt that holds the partial reply
 """
 
@@ -54,6 +55,10 @@ class AgentTimeout(AcpError):
 
 class AgentFailed(AcpError):
     """The agent, or its model, reported an error."""
+
+
+class ReplayMiss(AcpError):
+    """A recording in replay mode has no answer to this prompt."""
 
 
 class Interrupted(_Brief, KeyboardInterrupt):

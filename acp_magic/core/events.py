@@ -51,6 +51,8 @@ class Notice(Event):
 
     text: str
     shown: bool = True
+    #: It is about this kernel's session, and so no part of a recording.
+    passing: bool = False
 
 
 @dataclass(slots=True)
@@ -119,6 +121,31 @@ class ModelUsed(Event):
 class Ended(Event):
     status: Status
     error: AcpError | None = None
+
+
+@dataclass(slots=True)
+class Changed(Event):
+    """All that differs in a private copy, since it was made."""
+
+    patch: str
+    diffs: list[Diff]
+    test_files: list[str]
+    #: Something was taken out of the patch, so it must not be applied.
+    redacted: bool = False
+
+
+@dataclass(slots=True)
+class Checked(Event):
+    check: str
+    #: None if it could not run.
+    passed: bool | None
+    output: str
+    problem: str | None
+
+
+@dataclass(slots=True)
+class Recorded(Event):
+    when: str
 
 
 @dataclass(slots=True)

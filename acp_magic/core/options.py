@@ -50,17 +50,34 @@ def _folder(value: Any) -> str:
 
 
 def _folders(value: Any) -> tuple[str, ...]:
-    return tuple(map(_folder, words([value] if isinstance(value, str | os.PathLike) else value)))
-
-
-def _rules(value: object) -> tuple[str, ...]:
-    return words([value] if isinstance(value, str) else value)
+    return tuple(map(_folder, _several(value)))
 
 
 def _mcp_servers(value: Any) -> Mapping[str, Any]:
     from acp_magic.core.mcp_config import read_servers
 
     return read_servers(value)
+
+
+def _count(value: Any) -> int:
+    if isinstance(value, bool) or not str(value).isdecimal() or not 0 < int(value) <= 100_000:
+        raise ValueError("must be a whole number from 1 to 100,000")
+    return int(value)
+
+
+def _dollars(value: Any) -> float:
+    try:
+        return _seconds(value)
+    except ValueError:
+        raise ValueError("must be a number of dollars above 0") from None
+
+
+def _check(value: object) -> object:
+    return value if callable(value) else _word(value)
+
+
+def _several(value: Any) -> tuple[str, ...]:
+    return words([value] if isinstance(value, str | os.PathLike) else value)
 
 
 def words(value: object) -> tuple[str, ...]:
@@ -90,6 +107,8 @@ class Spec(NamedTuple):
     standing: bool = False
     #: It is about the cell, so Python calls have no use for it.
     magic_only: bool = False
+    #: It makes a batch, or means something only in one.
+    batch_only: bool = False
 
 
 def _option(
@@ -134,14 +153,14 @@ class Options:
     allow: tuple[str, ...] | None = _option(
         "--allow|--allow-tool RULE",
         "Allow without asking, such as write(src/*.py) or shell(git:*).",
-        _rules,
+        _several,
         many=True,
         standing=True,
     )
     deny: tuple[str, ...] | None = _option(
         "--deny|--deny-tool RULE",
         "Deny without asking. It beats --allow and --allow-all.",
-        _rules,
+        _several,
         many=True,
         standing=True,
     )
@@ -162,6 +181,34 @@ class Options:
         3600.0,
         standing=True,
     )
+    isolate: bool = _option("--isolate", "Work in a private copy of the folder.")
+    exclude: tuple[str, ...] | None = _option(
+        "--exclude GLOB", "Leave this out of the private copy.", _several, many=True
+    )
+    share: tuple[str, ...] | None = _option(
+        "--share PATH",
+        "Link to this from the private copy, instead of copying it.",
+        _several,
+        many=True,
+    )
+    check: str | Callable[[Any], Any] | None = _option(  # noqa: RUF009
+        "--check COMMAND_OR_FUNCTION",
+        "Score the answer by a command, or by function(reply).",
+        _check,
+    )
+    check_timeout: float = _option(
+        "--check-timeout SECONDS", "The longest check or setup.", _seconds, 300.0, standing=True
+    )
+    repeats: int | None = _option(
+        "-n|--repeats N", "Run it N times, each in a fresh conversation.", _count, batch_only=True
+    )
+    workers: int | None = _option(
+        "--workers N", "With -n: how many run at once. 4 if not given.", _count, batch_only=True
+    )
+    max_cost_usd: float | None = _option(
+        "--max-cost-usd DOLLARS", "With -n: start no new run past this.", _dollars, batch_only=True
+    )
+    fresh: bool = _option("--fresh", "Ask again, although the recording has the answer.")
     out: str | None = _option(
         "--out NAME", "Keep the reply in a variable.", _variable, magic_only=True
     )
@@ -188,11 +235,13 @@ class Options:
         return cls._over_standing({k: checked(k, v, SPECS[k].flags[0]) for k, v in given.items()})
 
     @classmethod
-    def from_keywords(cls, given: Mapping[str, Any]) -> Self:
+    def from_keywords(cls, given: Mapping[str, Any], *, batch: bool = False) -> Self:
         known = [name for name, spec in SPECS.items() if not spec.magic_only]
         for name in given:
             if name not in known:
                 raise BadInput(f"There is no option {name}=.{suggestion(name, known)}")
+            if SPECS[name].batch_only and not batch:
+                raise BadInput(f"{name}= is for acp.batch().")
         values = {k: checked(k, v, f"{k}=") for k, v in given.items() if v is not None}
         return cls._over_standing(values)
 

@@ -70,6 +70,9 @@ class Turn:
         self.usage = ev.Usage()
         self.status: ev.Status | None = None
         self.error: AcpError | None = None
+        self.changes: ev.Changed | None = None
+        self.check: ev.Checked | None = None
+        self.recorded: str | None = None
         self.startup_s: float | None = None
         self.first_token_s: float | None = None
         self.duration_s = 0.0
@@ -93,6 +96,8 @@ class Turn:
 
     @property
     def files_changed(self) -> list[str]:
+        if self.changes:
+            return [diff.path for diff in self.changes.diffs]
         edits = (c for c in self.tools.values() if c.kind in WRITING_KINDS)
         return sorted({path for c in edits if c.status == "completed" for path in c.files})
 
@@ -117,6 +122,12 @@ class Turn:
                         setattr(self.usage, name, (getattr(self.usage, name) or 0) + amount)
             case ev.ModelUsed():
                 self.model = event.name
+            case ev.Changed():
+                self.changes = event
+            case ev.Checked():
+                self.check = event
+            case ev.Recorded():
+                self.recorded = event.when
             case ev.Ready():
                 self.startup_s = event.at
             case ev.Ended():

@@ -21,7 +21,7 @@ class Line(NamedTuple):
     rest: str
 
 
-def _word(text: str, flag: str) -> tuple[str, str]:
+def first_word(text: str, flag: str) -> tuple[str, str]:
     """The first word, and what follows. Quotes and parentheses hold a word together."""
     kept: list[str] = []
     quote, depth, index = "", 0, 0
@@ -59,7 +59,7 @@ def _take_flag(match: re.Match[str], text: str, options: dict[str, Any]) -> str:
     rest = rest if joined else rest.lstrip()
     if not rest or (rest.startswith("--") and not joined and name != "args"):
         raise BadInput(f"{flag} needs a value: {flag} {spec.metavar}")
-    value, rest = _word(rest, flag)
+    value, rest = first_word(rest, flag)
     if spec.many:
         options.setdefault(name, []).append(value)
     elif options.setdefault(name, value) != value:

@@ -9,6 +9,7 @@ import ipywidgets as widgets
 
 from acp_magic.notebook.tap import Tap
 from acp_magic.render import html, styles
+from acp_magic.render.bundle import bundle
 from acp_magic.render.pages import Pages
 from acp_magic.sessions.desk import Choice, Inquiry, Question
 from acp_magic.sessions.exchange import Exchange, Phase
@@ -19,9 +20,11 @@ HANDSHAKE_S = 3.0
 
 _CSS = f"""<style>
 .acp-style {{ display:none !important }}
-.acp-live {{ {styles.FRAME}; margin-right:20px; overflow:visible }}
+.acp-cards {{ {styles.COLUMNS}; margin-right:20px; overflow:visible }}
+.acp-cards > .acp-live {{ {styles.FRAME}; {styles.COLUMN}; overflow:visible }}
 .acp-live .widget-html, .acp-live .widget-htmlmath {{ margin:0; min-width:0 }}
 .acp-live .widget-html-content, .acp-live .widget-htmlmath-content {{ min-width:0; flex:1 }}
+.acp-live .acp-card {{ border:0 !important; padding:0 !important }}
 .acp-live .acp-top > :first-child {{ flex:1 }}
 .acp-live .jupyter-button {{ width:auto; height:28px; line-height:26px; padding:0 14px;
   margin:8px 8px 0 0; border:1px solid {styles.LINE}; border-radius:6px; box-shadow:none }}
@@ -82,6 +85,7 @@ class _Card:
         self._page_widgets: list[Any] = []
         self._question: Question | Inquiry | None = None
         self._panel: list[Any] = []
+        self._finished = False
         self._header, self._plan = shop.make(widgets.HTML), shop.make(widgets.HTML)
         stop = shop.button("Stop", exchange.cancel)
         self._top = shop.make(widgets.HBox, [self._header, stop], _dom_classes=["acp-top"])
@@ -93,6 +97,9 @@ class _Card:
 
     def paint(self, *, with_buttons: bool) -> None:
         exchange, turn = self._exchange, self._exchange.turn
+        if exchange.done:
+            self._paint_finished()
+            return
         state, doing = "working", exchange.phase.value
         if exchange.waiting:
             state, doing = "waiting", "Waiting for you"
@@ -111,6 +118,14 @@ class _Card:
             self._panel = [self._make_panel(asked)] if isinstance(asked, Question) else []
         panel = self._panel if with_buttons else []
         self.box.children = (self._top, self._plan, *self._page_widgets, *panel)
+
+    def _paint_finished(self) -> None:
+        """While others in a comparison go on."""
+        if not self._finished:
+            reply = self._exchange.reply
+            card = bundle(reply.shown or reply.turn)["text/html"] if self._pages else ""
+            self.box.children = (self._shop.make(widgets.HTMLMath, _themed(card)),)
+            self._finished, self._question = True, None
 
     def _make_panel(self, question: Question) -> Any:
         """New buttons for each question, so that a second click cannot answer the next one."""
@@ -138,7 +153,8 @@ class LiveCards:
         # On a child: an error placeholder for the whole view would answer for the root.
         probe = self._shop.make(widgets.HTML, _CSS, _view_count=0, _dom_classes=["acp-style"])
         self._tap.listen(probe, lambda _: setattr(self, "seen", True))
-        root = self._shop.make(widgets.VBox, [probe, *(card.box for card in self._cards)])
+        boxes = [probe, *(card.box for card in self._cards)]
+        root = self._shop.make(widgets.HBox, boxes, _dom_classes=["acp-cards"])
         view = {"version_major": 2, "version_minor": 0, "model_id": root.model_id}
         self.bundle = {"application/vnd.jupyter.widget-view+json": view}
         self._next_paint = 0.0

@@ -15,8 +15,6 @@ from acp_magic.notebook.settings import Settings
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from acp_magic.sessions.reply import Reply
-
 
 def _switches(line: str, magic: str, *known: str) -> list[str]:
     for word in line.split():
@@ -47,13 +45,16 @@ class AcpMagics(Settings):  # type: ignore[misc]
 
     @no_var_expand
     @line_cell_magic
-    def acp(self, line: str, cell: str | None = None) -> "Reply | None":
+    def acp(self, line: str, cell: str | None = None) -> Any:
         """Send a prompt to an agent, and stream its answer.
 
         ::
 
             %%acp claude --out answer
             Why does my groupby drop rows?
+
+            %%acp claude,codex --isolate --check "pytest -q" --out race
+            Make the tests pass.
 
             %acp demo:brief list the files here
 
@@ -63,7 +64,7 @@ class AcpMagics(Settings):  # type: ignore[misc]
         Flags::
         """
         from acp_magic.notebook.line import parse_line
-        from acp_magic.notebook.prompting import prompt_from_cell
+        from acp_magic.notebook.prompting import CellRun
         from acp_magic.sessions.conversation import Cell
 
         parsed = parse_line(line)
@@ -74,14 +75,10 @@ class AcpMagics(Settings):  # type: ignore[misc]
             )
         typed = None if cell is None else body_as_typed(self.raw_cell, line)
         assigned = cell is None and is_assigned(self.raw_cell, line)
-        reply = prompt_from_cell(
-            self.shell,
-            parsed,
-            parsed.rest if cell is None else typed or cell,
-            Cell(self.cell_id, self.cells_run) if self.cell_id else None,
-            whole_cell=typed is not None,
-        )
-        return reply if assigned else None
+        place = Cell(self.cell_id, self.cells_run) if self.cell_id else None
+        run = CellRun(self.shell, parsed, place, whole_cell=typed is not None)
+        result = run.send(parsed.rest if cell is None else typed or cell)
+        return result if assigned else None
 
     acp.__doc__ = (acp.__doc__ or "").replace("\n        ", "\n") + _flags_help()
 
@@ -132,9 +129,30 @@ class AcpMagics(Settings):  # type: ignore[misc]
 
         --tools gives a row per tool call instead, with its permission decision and who made it.
         """
-        from acp_magic.api import metrics
+        from acp_magic.sessions.manager import manager
+        from acp_magic.sessions.summary import metrics_of
 
-        return metrics(tools=bool(_switches(line, "acp_metrics", "--tools")))
+        return metrics_of(manager.replies, tools=bool(_switches(line, "acp_metrics", "--tools")))
+
+    @line_magic
+    def acp_record(self, line: str) -> None:
+        """Replay turns from a file and record new ones to it, so that Run All needs no agent.
+
+        ::
+
+            %acp_record answers.jsonl
+            %acp_record answers.jsonl --mode replay
+            %acp_record answers.jsonl --save-earlier
+            %acp_record --prune
+            %acp_record --off
+
+        --mode auto replays what the file has and records the rest; replay never starts an agent;
+        record always asks again. --save-earlier also writes the turns already run. --prune drops
+        those that this kernel has not used.
+        """
+        from acp_magic.notebook.recording_line import act_on
+
+        act_on(line)
 
     @line_magic
     def acp_kill(self, line: str) -> None:
@@ -170,6 +188,7 @@ def unload_ipython_extension(shell: InteractiveShell) -> None:
     _remove_hooks(shell)
     if sessions := sys.modules.get("acp_magic.sessions.manager"):
         sessions.manager.kill_all()
+        sessions.Recording.current = None
 
 
 def _remove_hooks(shell: Any) -> None:

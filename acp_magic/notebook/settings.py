@@ -20,6 +20,16 @@ class _Settings(Magics):
         "claude, codex, copilot, gemini and qwen."
     ).tag(config=True)
 
+    secret_env = List(
+        Unicode(), help="More variables whose values must never reach a recording or an export."
+    ).tag(config=True)
+
+    @observe("secret_env")
+    def _name_secrets(self, change: Bunch) -> None:
+        from acp_magic.recordings.redaction import named_secrets
+
+        named_secrets[:] = change.new
+
     @validate("agents")
     def _check_agents(self, proposal: Bunch) -> Any:
         from acp_magic.agents.registry import as_agent

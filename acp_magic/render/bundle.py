@@ -33,6 +33,9 @@ def bundle(turn: Turn, *, with_error: bool = True) -> dict[str, str]:
             page.append(aside_html(block, turn))
             text.append(plain.block_text(block, turn))
             markdown.append(inert_text(text[-1]))
+    page.append(html.outcome(turn))
+    text += plain.outcome_lines(turn)
+    markdown += map(inert_text, plain.outcome_lines(turn))
     if with_error and turn.error:
         message = f"{type(turn.error).__name__}: {turn.error}"
         page.append(html.failure(message))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from acp_magic.core.events import Diff, Notice, PlanStep
+from acp_magic.core.events import Changed, Checked, Diff, Notice, PlanStep
 from acp_magic.core.text import one_line, printable, revealed
 from acp_magic.core.turn import ToolCall, Turn
 from acp_magic.render import styles, wording
@@ -11,6 +11,7 @@ from acp_magic.render.styles import CODE, FAINT, LINE
 
 _OPEN_DIFF_LINES = 40
 _MAX_DIFF_LINES = 2000
+_MAX_DIFF_FILES = 50
 _MAX_OUTPUT = 20_000
 _SCROLLING = "margin:0;max-height:24em;overflow-y:auto"
 _BOX = f"border:1px solid {LINE};border-radius:6px;margin:0 0 .6em;overflow:hidden"
@@ -68,11 +69,11 @@ def _diff_line(line: str) -> str:
     return f'<span style="display:block;{style}">{text}\n</span>'
 
 
-def _diffs(diffs: Iterable[Diff], turn: Turn, limit: int | None) -> str:
+def diffs(changes: Iterable[Diff], cwd: str, limit: int | None = _MAX_DIFF_LINES) -> str:
     parts = []
-    for diff in diffs:
+    for diff in changes:
         lines = diff.patch.split("\n")
-        path = escape(revealed(wording.local_path(diff.path, turn)))
+        path = escape(revealed(wording.local_path(diff.path, cwd)))
         rest = len(lines) - len(lines[:limit])
         more = f"… {rest:,} more lines" if rest else ""
         body = "".join(map(_diff_line, lines[:limit]))
@@ -82,7 +83,7 @@ def _diffs(diffs: Iterable[Diff], turn: Turn, limit: int | None) -> str:
 
 def _tool_body(call: ToolCall, turn: Turn) -> str:
     if call.diffs and call.status != "failed":
-        return _diffs(call.diffs, turn, _MAX_DIFF_LINES)
+        return diffs(call.diffs, turn.cwd)
     output = call.output.strip("\n")
     if len(output) > _MAX_OUTPUT:
         left_out = f"\n… {len(output) - _MAX_OUTPUT:,} characters left out …\n"
@@ -99,14 +100,44 @@ def tool(call: ToolCall, turn: Turn) -> str:
         f'{_mark(call.status)}<code style="{CODE}">{_safe(wording.tool_title(call, turn))}</code> '
         f'<span style="{emphasis};margin-left:.6em">{_safe(remark)}</span>'
     )
-    body = _tool_body(call, turn)
+    # In a private copy, the turn's whole patch follows.
+    unfolded = call.status == "completed" and _is_small(call.diffs) and not turn.changes
+    return _fold(row, _tool_body(call, turn), unfolded)
+
+
+def _is_small(changes: Sequence[Diff]) -> bool:
+    return 0 < sum(diff.patch.count("\n") + 1 for diff in changes) <= _OPEN_DIFF_LINES
+
+
+def _fold(row: str, body: str, unfolded: bool) -> str:
     if not body:
         return f'<div style="{_BOX};padding:3px 10px">{row}</div>'
-    small = sum(diff.patch.count("\n") for diff in call.diffs) < _OPEN_DIFF_LINES
-    unfolded = " open" if call.diffs and small and call.status == "completed" else ""
     return (
-        f'<details{unfolded} style="{_BOX}"><summary style="cursor:pointer;padding:3px 10px;'
-        f'display:block">{row}<span style="{FAINT};float:right">⋯</span></summary>{body}</details>'
+        f'<details{" open" * unfolded} style="{_BOX}">'
+        '<summary style="cursor:pointer;padding:3px 10px;display:block">'
+        f'<span style="{FAINT};float:right">⋯</span>{row}</summary>{body}</details>'
+    )
+
+
+def _changes(changed: Changed) -> str:
+    colour = f"color:{styles.AMBER}" if changed.test_files else ""
+    row = f'<span style="{colour}">{_safe(wording.changes_title(changed))}</span>'
+    shown = changed.diffs[:_MAX_DIFF_FILES]
+    more = "" if shown == changed.diffs else styles.pre("… reply.changes has the rest")
+    return _fold(row, diffs(shown, "") + more, _is_small(changed.diffs))
+
+
+def _check(checked: Checked) -> str:
+    mark = _mark({True: "completed", False: "failed", None: "denied"}[checked.passed])
+    detail = wording.check_detail(checked)
+    row = f"{mark}<strong>{_safe(wording.check_title(checked))}</strong>"
+    return _fold(row, detail and styles.pre(_safe(detail), _SCROLLING), checked.passed is None)
+
+
+def outcome(turn: Turn) -> str:
+    """What was found after the answer: its patch, and its score."""
+    return (_changes(turn.changes) if turn.changes else "") + (
+        _check(turn.check) if turn.check else ""
     )
 
 
@@ -116,7 +147,7 @@ def question(call: ToolCall, grants: Sequence[str], turn: Turn) -> str:
     return (
         f'<div style="margin:0 0 .5em"><strong>{_safe(wording.request_heading(call, turn))}'
         f'</strong></div><div style="{_BOX}">'
-        f"{subject and styles.pre(subject, _SCROLLING)}{_diffs(call.diffs, turn, None)}</div>"
+        f"{subject and styles.pre(subject, _SCROLLING)}{diffs(call.diffs, turn.cwd, None)}</div>"
     ) + (rules and f'<div style="{FAINT}">Allowing for this session grants {rules}</div>')
 
 

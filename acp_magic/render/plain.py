@@ -28,10 +28,19 @@ def block_text(block: Block, turn: Turn) -> str:
     return tool_line(block, turn)
 
 
+def outcome_lines(turn: Turn) -> list[str]:
+    lines = [wording.changes_title(turn.changes)] if turn.changes else []
+    if turn.check:
+        lines.append(
+            printable(f"{wording.check_title(turn.check)} {turn.check.problem or ''}").strip()
+        )
+    return lines
+
+
 def question_text(turn: Turn, call: ToolCall, grants: Sequence[str]) -> str:
     lines = [f"{wording.request_heading(call, turn)}:", wording.request_subject(call, turn)]
     for diff in call.diffs:
-        lines += [wording.local_path(diff.path, turn), diff.patch]
+        lines += [wording.local_path(diff.path, turn.cwd), diff.patch]
     session = f", s = {', '.join(grants)} for this session" if grants else ""
     lines.append(f"Allow? y = once{session}, n = deny [n]: ")
     return revealed("\n".join(filter(None, lines)))

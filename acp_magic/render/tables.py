@@ -17,10 +17,11 @@ def _columns(**by_type: str) -> dict[str, str]:
 
 _TYPES = _columns(
     Float64="startup_s first_token_s duration_s waiting_s cost_usd memory_mb",
-    Int64="input_tokens output_tokens cached_tokens tool_calls files_changed pid turn turns tokens",
-    boolean="passed replayed alive ready",
+    Int64="input_tokens output_tokens cached_tokens tool_calls files_changed "
+    "pid turn turns tokens repeat denied",
+    boolean="passed replayed alive ready tests_changed",
     bool="installed custom",
-    object="created models",
+    object="created models task",
 )
 _AGENTS = "id name installed version transport path custom hint"
 _SESSIONS = "id agent model alive pid created turns tokens cost_usd memory_mb name resume_id cwd"
@@ -29,6 +30,7 @@ _METRICS = (
     "session agent model status startup_s first_token_s duration_s waiting_s input_tokens "
     "output_tokens cached_tokens cost_usd tool_calls files_changed passed replayed prompt"
 )
+BATCH_COLUMNS = f"task target repeat {_METRICS} denied tests_changed error text".split()
 
 
 def _table(rows: Rows, columns: str) -> pd.DataFrame:
@@ -64,6 +66,20 @@ def sessions_table(rows: Rows) -> pd.DataFrame:
     return table.assign(created=pd.to_datetime(table["created"]).dt.floor("s"))
 
 
-def metrics_table(rows: Rows) -> pd.DataFrame:
-    table = _table(rows, _METRICS)
+def metrics_table(rows: Rows, columns: str = _METRICS) -> pd.DataFrame:
+    table = _table(rows, columns)
     return table.round({name: 3 for name in table.columns if name.endswith("_s")})
+
+
+def comparison_table(rows: Rows) -> pd.DataFrame:
+    """What tells the agents apart comes first."""
+    first = "target status passed duration_s input_tokens output_tokens cost_usd files_changed"
+    columns = dict.fromkeys(f"{first} tests_changed {_METRICS} error".split())
+    return metrics_table(rows, " ".join(columns)).set_index("target")
+
+
+def batch_table(rows: Rows, extras: list[Mapping[str, Any]]) -> pd.DataFrame:
+    table = metrics_table(rows, " ".join(BATCH_COLUMNS))
+    return table.assign(task=table["task"].infer_objects()).join(
+        pd.DataFrame(extras, index=table.index)
+    )

@@ -3,6 +3,7 @@
 import json
 import os
 
+from acp_magic.core.events import Changed, Checked
 from acp_magic.core.text import one_line
 from acp_magic.core.turn import WRITING_KINDS, ToolCall, Turn
 
@@ -14,6 +15,8 @@ _ENDINGS = {
     "timeout": "Timed out after",
     "failed": "Failed after",
 }
+_ACTING = (*WRITING_KINDS, "execute")
+_VERDICTS = {True: "passed", False: "failed", None: "could not run"}
 _VERBS = {"execute": "run a command", "read": "read", "fetch": "fetch", "delete": "delete"}
 MARKS = {"completed": "✓", "failed": "✕", "denied": "⊘", "cancelled": "–", "in_progress": "●"}  # noqa: RUF001
 PENDING_MARK = "○"
@@ -21,6 +24,10 @@ PENDING_MARK = "○"
 
 def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.{4 if amount < 1 else 2}f}"
 
 
 def footer(turn: Turn) -> str:
@@ -31,8 +38,33 @@ def footer(turn: Turn) -> str:
     if usage.output_tokens is not None:
         parts.append(f"{usage.output_tokens:,} out")
     if usage.cost_usd is not None:
-        parts.append(f"${usage.cost_usd:.{4 if usage.cost_usd < 1 else 2}f}")
+        parts.append(dollars(usage.cost_usd))
+    if turn.recorded:
+        acted = (c for c in turn.tools.values() if c.status == "completed" and c.kind in _ACTING)
+        caveat = "; replay does not repeat its edits or commands" if any(acted) else ""
+        parts.append(f"recorded {one_line(turn.recorded)}{caveat}")
     return " · ".join(parts)
+
+
+def verdict(turn: Turn) -> str:
+    if turn.check is None:
+        return ""
+    word = _VERDICTS[turn.check.passed]
+    return f"{word}, with tests changed" if turn.changes and turn.changes.test_files else word
+
+
+def changes_title(changes: Changed) -> str:
+    count = len(changes.diffs)
+    tests = f", including tests: {', '.join(changes.test_files)}" if changes.test_files else ""
+    return one_line(f"Changed {count:,} file{'s' * (count != 1)} in its copy{tests}", 300)
+
+
+def check_title(check: Checked) -> str:
+    return f"Check {_VERDICTS[check.passed]}: {one_line(check.check)}"
+
+
+def check_detail(check: Checked) -> str:
+    return "\n".join(filter(None, (check.problem, check.output)))
 
 
 def local(text: str, turn: Turn) -> str:
@@ -40,8 +72,8 @@ def local(text: str, turn: Turn) -> str:
     return text if turn.cwd == os.sep else text.replace(f" {turn.cwd}{os.sep}", " ")
 
 
-def local_path(path: str, turn: Turn) -> str:
-    return path.removeprefix(turn.cwd + os.sep)
+def local_path(path: str, cwd: str) -> str:
+    return path.removeprefix(cwd + os.sep) if cwd else path
 
 
 def tool_title(call: ToolCall, turn: Turn) -> str:
@@ -56,11 +88,13 @@ def tool_remark(call: ToolCall) -> str:
         return (
             f"denied: nobody to ask; {f'--allow {rule} or ' if rule else ''}--allow-all allows it"
         )
+    if call.decided_by == "comparison":
+        return "denied: the agents share one folder; add --isolate, or --allow write"
     if call.decided_by == "cancel":
         return "cancelled"
     if call.decided_by:
         return f"{call.decision} by {'you' if call.decided_by == 'user' else call.decided_by}"
-    acted = call.status == "completed" and (call.kind in WRITING_KINDS or call.kind == "execute")
+    acted = call.status == "completed" and call.kind in _ACTING
     return "unasked" if acted else ""
 
 
@@ -74,7 +108,7 @@ def request_subject(call: ToolCall, turn: Turn) -> str:
     if call.command or call.url:
         return call.command or call.url or ""
     undiffed = [path for path in call.paths if path not in {diff.path for diff in call.diffs}]
-    lines = [local_path(path, turn) for path in undiffed]
+    lines = [local_path(path, turn.cwd) for path in undiffed]
     if not call.diffs:
         lines.insert(0, local(call.title, turn))
         if call.input:

@@ -23,7 +23,7 @@ class Readiness(NamedTuple):
 
 
 def _readiness(exchange: Exchange) -> Readiness:
-    transport = exchange.session.transport
+    transport = exchange.session.connection.transport
     error = exchange.turn.error or (transport and transport.login_problem)
     if error or transport is None:
         return Readiness(False, [], one_line(str(error), 400))
@@ -33,10 +33,10 @@ def _readiness(exchange: Exchange) -> Readiness:
 
 
 def check_agents(agents: Iterable[AgentInfo]) -> dict[str, Readiness]:
-    apart = Manager()  # These sessions are none of the user's.
+    apart = Manager(records=False)  # These sessions are none of the user's.
     options = Options(allow_all=True, stall_timeout=_START_UP_S)
     exchanges = {
-        info.id: Exchange(apart.create(Target(info.id), options), None, options)
+        info.id: Exchange(apart.create(Target(info.id), options, None), None, options)
         for info in agents
         if info.installed
     }

@@ -4,6 +4,7 @@ import json
 from typing import NamedTuple
 
 from acp_magic.core.turn import Turn
+from acp_magic.sessions.reply import ANSWERED, Reply
 
 _TOOL_OUTPUT_KEPT = 2000
 _PREAMBLE = (
@@ -37,21 +38,35 @@ def _quoted(turn: Turn) -> str:
 
 class Conversation:
     def __init__(self) -> None:
-        self._turns: list[tuple[Turn, Cell | None]] = []
+        self._turns: list[tuple[Reply, Cell | None]] = []
         #: The agent's id for a stored conversation that holds exactly these turns.
         self.stored_as: str | None = None
         #: The running process has yet to hear of these turns.
         self.untold = False
         #: The running process remembers turns that have since been dropped.
         self.stale = False
-        #: It began before this session, so no transcript of ours could restore it.
-        self.inherited = False
+        #: How it was reopened, if it began before this session: no transcript could restore it.
+        self.inherited: str | None = None
 
     def __bool__(self) -> bool:
-        return any(turn.text or turn.tools for turn, _ in self._turns)
+        return any(reply.text or reply.turn.tools for reply, _ in self._turns)
 
-    def add(self, turn: Turn, cell: Cell | None) -> None:
-        self._turns.append((turn, cell))
+    @property
+    def last_answer(self) -> Reply | None:
+        return next((reply for reply, _ in reversed(self._turns) if reply.status in ANSWERED), None)
+
+    def add(self, reply: Reply, cell: Cell | None) -> None:
+        self._turns.append((reply, cell))
+
+    def add_unheard(self, reply: Reply, cell: Cell | None) -> None:
+        """A turn that no process of this session took part in."""
+        self.add(reply, cell)
+        if not self.inherited:
+            self.stored_as, self.stale = None, True
+
+    def began_in(self, cell: Cell) -> bool:
+        first = self._turns[0][1] if self._turns else None
+        return first is not None and first.id == cell.id and first != cell
 
     def rewind(self, cell: Cell) -> str | None:
         """Go back to just before this cell's last run, if it has one, and say what that did."""
@@ -69,5 +84,5 @@ class Conversation:
 
     def before(self, prompt: str) -> str:
         """The prompt, behind a transcript. JSON quoting keeps old text from posing as new."""
-        quoted = "\n".join(_quoted(turn) for turn, _ in self._turns if turn.text or turn.tools)
+        quoted = "\n".join(_quoted(r.turn) for r, _ in self._turns if r.text or r.turn.tools)
         return f"<earlier_turns>\n{_PREAMBLE}\n{quoted}\n</earlier_turns>\n\n{prompt}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+from acp_magic.agents.launch import Extras
 from acp_magic.core import events as ev
 from acp_magic.core.forms import Form
 from acp_magic.core.turn import ToolCall, Turn
@@ -65,6 +66,17 @@ class Desk:
             self._settle(request.id, decision)
         else:
             self._hold(Question(request.id, call, grants_for(call, launch.cwd)))
+
+    def explain_failure(self, tool_id: str) -> None:
+        """A call that a deny rule stopped inside the agent comes to us as a mere failure."""
+        call = self._turn.tools[tool_id]
+        if call.decided_by is None and self.transport.launch.restrictions != Extras():
+            if call.output.rstrip().endswith("denied by policy."):
+                self._add(ev.Decision(tool_id, False, "--deny"))
+            elif (call.command or call.files or call.url) and (
+                denial := self._policy.denial(call, self.transport.launch)
+            ):
+                self._add(denial)
 
     def turn_away(self, request: ev.PermissionRequest | ev.FormRequest, by: str) -> None:
         """For a request that comes when the turn is over, or being cancelled."""

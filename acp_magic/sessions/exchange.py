@@ -33,11 +33,14 @@ _AMENDMENTS = (ev.Text, ev.Thought, ev.ToolUpdate, ev.Usage, ev.Plan, ev.Notice)
 
 class Phase(Enum):
     QUEUED = "Queued"
+    COPYING = "Copying the folder"
+    DELEGATED = "With a worker"
     STARTING = "Starting"
     RUNNING = "Working"
     CANCELLING = "Stopping"
     #: The process has been told to end, and the turn ends with it.
     CLOSING = "Closing"
+    CHECKING = "Checking"
     DONE = "Done"
 
 
@@ -55,12 +58,17 @@ class Exchange:
         cell: Cell | None = None,
     ) -> None:
         self.session, self.prompt, self.options, self.cell = session, prompt, options, cell
-        self.turn = Turn(session.agent, session.launch.agent.name, prompt or "", session.cwd)
+        self.turn = Turn(
+            session.agent, session.connection.launch.agent.name, prompt or "", session.cwd
+        )
         self.reply = Reply(self.turn, session)
         self.phase = Phase.QUEUED
         self.policy = Policy(options)
         self._desk = Desk(self.turn, self.policy, session.granted, self._add)
-        self.sent = False
+        #: The prompt went to the session's process; or the turn was replayed, or run elsewhere.
+        self.sent = self.adopted = False
+        #: It was stopped from outside, before all that it had to do was done.
+        self.cut_short = False
         #: Set by the loop: has `step` called soon.
         self.wake: Callable[[], None] = lambda: None
         self._on_event = on_event
@@ -115,7 +123,7 @@ class Exchange:
         """Do what is due, and return the monotonic time by which to be called again."""
         if self.phase is Phase.QUEUED and not self._mail and self.session.is_next(self):
             self._began = time.monotonic()
-            self._start()
+            self._attempt(self._begin)
         # Only what is there now: an agent that never pauses must still meet its deadlines.
         for _ in range(len(self._mail)):
             if not self.done:
@@ -128,11 +136,26 @@ class Exchange:
 
     def abandon(self) -> None:
         """End now, whatever the state. The process is ended too, as nobody will listen to it."""
-        if not self.done:
-            self._on_event = None
-            if self.phase is not Phase.QUEUED:
-                self._transport.stop()
-            self._finish(self._outcome or ev.Ended("cancelled"))
+        if self.done:
+            return
+        self._on_event, self.cut_short = None, True
+        if self.turn.status is not None:
+            self._complete()
+            return
+        if self.phase in (Phase.STARTING, Phase.RUNNING, Phase.CANCELLING):
+            self._transport.stop()
+        self._finish(self._outcome or ev.Ended("cancelled"))
+
+    def _attempt(self, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except AcpError as error:
+            if self.turn.status is not None:
+                raise
+            self._finish(ev.Ended("failed", error))
+
+    def _begin(self) -> None:
+        self._start()
 
     def _enter(self, phase: Phase) -> None:
         self.phase, self._phase_began = phase, time.monotonic()
@@ -144,25 +167,24 @@ class Exchange:
             self._on_event(event)
 
     def _start(self) -> None:
-        try:
-            self._transport, fresh, notes = self.session.connect(self)
-        except AcpError as error:
-            self._finish(ev.Ended("failed", error))
-            return
-        self._desk.transport = self._transport
+        connection = self.session.connection
+        connection.locate()
+        launch = self.policy.shape(connection.with_options(self.options))
+        self._transport, starting = connection.connect(launch, self.receive)
+        self._desk.transport, self.turn.agent_name = self._transport, launch.agent.name
         self._enter(Phase.STARTING)
-        for note in notes:
+        if note := self.policy.note(launch):
             self._add(ev.Notice(note))
-        if not fresh:
+        if not starting:
             self._send()
 
     def _send(self) -> None:
         if self.prompt is None:
             self._finish(ev.Ended("ok"))
             return
-        text, note = self.session.outgoing(self)
+        text, note = self.session.connection.outgoing(self.turn, self.prompt)
         if note:
-            self._add(ev.Notice(note))
+            self._add(ev.Notice(note, passing=True))
         self._enter(Phase.RUNNING)
         self.sent = True
         self._transport.prompt(text, self.receive)
@@ -174,7 +196,7 @@ class Exchange:
                 self._size += len(event.text)
             if self._size > MAX_ANSWER and isinstance(event, _AMENDMENTS):
                 self._overflow()
-            elif not self.done:
+            elif self.turn.status is None:
                 self._handle(event)
             elif isinstance(event, ev.PermissionRequest | ev.FormRequest):
                 self._desk.turn_away(event, "nobody")
@@ -182,11 +204,14 @@ class Exchange:
                 self.turn.add(event)
                 amended = True
         if amended:
-            self.reply.on_amended()
+            self._amended()
+
+    def _amended(self) -> None:
+        self.reply.on_amended()
 
     def _overflow(self) -> None:
         self._transport.stop()
-        if not self.done:
+        if self.turn.status is None:
             reason = f"{self.turn.agent_name} was stopped at {MAX_ANSWER:,} characters of answer."
             self._close(ev.Ended("failed", AgentFailed(reason)))
 
@@ -204,7 +229,9 @@ class Exchange:
                 self._desk.drop(event.id)
             case _:
                 self._add(event)
-                if isinstance(event, ev.Ready) and self.phase is Phase.STARTING:
+                if isinstance(event, ev.ToolUpdate) and event.changes.get("status") == "failed":
+                    self._desk.explain_failure(event.id)
+                elif isinstance(event, ev.Ready) and self.phase is Phase.STARTING:
                     self._send()
 
     def _on_ended(self, ended: ev.Ended) -> None:
@@ -226,7 +253,7 @@ class Exchange:
         has_transcript = not self.session.conversation.inherited
         if could_not_resume and has_transcript and not isinstance(outcome.error, LoginRequired):
             self.session.conversation.stored_as = self._outcome = None
-            self._start()
+            self._attempt(self._start)
         else:
             self._finish(outcome)
 
@@ -279,12 +306,17 @@ class Exchange:
         if ended.error:
             ended.error.reply = self.reply
         ended.at = self.elapsed_s
-        self.turn.add(ended)
+        self.reply.began_at = time.time() - ended.at
+        self._add(ended)
+        self._conclude()
+
+    def _conclude(self) -> None:
+        self._complete()
+
+    def _complete(self) -> None:
         with self._mail_lock:
             self.phase = Phase.DONE
             late, self._mail = self._mail, deque()
+        self.session.release(self)
         for letter in late:
             letter()
-        self.session.release(self)
-        if self._on_event:
-            self._on_event(ended)

@@ -1,18 +1,22 @@
 """The loop that runs turns: on the caller's thread, asleep until there is something to do."""
 
 import contextlib
-import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from functools import partial
+from itertools import islice
 from queue import Empty, SimpleQueue
+from typing import TypeVar
 
 from acp_magic.core.errors import Interrupted
 from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.reply import Reply
 from acp_magic.sessions.watcher import Watcher
+
+T = TypeVar("T")
 
 _LONGEST_SLEEP_S = 3600.0
 
@@ -36,9 +40,19 @@ def _deferring_interrupt(on_interrupt: Callable[[], None]) -> Iterator[None]:
         signal.signal(signal.SIGINT, previous)
 
 
-def run(exchanges: Sequence[Exchange], watcher: Watcher) -> None:
-    """Until all have ended. An interrupt cancels them; a second one ends their processes."""
+def run(
+    exchanges: Iterable[Exchange],
+    watcher: Watcher,
+    at_once: int | None = None,
+    on_done: Callable[[Exchange], None] = lambda _: None,
+) -> None:
+    """Until all have ended. An interrupt cancels them; a second one ends their processes.
+
+    The next of `exchanges` is taken only when fewer than `at_once` are running.
+    """
     alarms: SimpleQueue[None] = SimpleQueue()
+    waiting = iter(exchanges)
+    active: list[Exchange] = []
     interrupted = cancelled = False
 
     def interrupt() -> None:
@@ -46,20 +60,28 @@ def run(exchanges: Sequence[Exchange], watcher: Watcher) -> None:
         interrupted = True
         alarms.put(None)
 
-    for exchange in exchanges:
-        exchange.wake = partial(alarms.put, None)
     try:
         with _deferring_interrupt(interrupt):
             while True:
+                for exchange in (
+                    () if cancelled else islice(waiting, at_once and at_once - len(active))
+                ):
+                    exchange.wake = partial(alarms.put, None)
+                    active.append(exchange)
+                if not active:
+                    break
                 if interrupted and not cancelled:
                     cancelled = True
-                    for exchange in exchanges:
+                    for exchange in active:
                         exchange.cancel()
-                due = min((exchange.step() for exchange in exchanges), default=math.inf)
-                if all(exchange.done for exchange in exchanges):
-                    break
+                due = min([exchange.step() for exchange in active])
+                if finished := [exchange for exchange in active if exchange.done]:
+                    active = [exchange for exchange in active if not exchange.done]
+                    for exchange in finished:
+                        on_done(exchange)
+                    continue
                 try:
-                    due = min(due, watcher.attend(exchanges))
+                    due = min(due, watcher.attend(active))
                 except KeyboardInterrupt:  # Raised on purpose, inside a wait for the user.
                     if interrupted:
                         raise
@@ -71,17 +93,34 @@ def run(exchanges: Sequence[Exchange], watcher: Watcher) -> None:
     except KeyboardInterrupt:
         interrupted = True
     finally:
-        for exchange in exchanges:
+        for exchange in active:
             exchange.abandon()
+            on_done(exchange)
     if interrupted:
-        error = Interrupted("The turn was cancelled. The conversation can go on.")
-        error.reply = exchanges[0].reply
-        raise error
+        raise Interrupted("The turn was cancelled. The conversation can go on.")
 
 
 def complete(exchange: Exchange, watcher: Watcher) -> Reply:
     """Run one turn, and raise its error unless its options say not to."""
-    run([exchange], watcher)
+    try:
+        run([exchange], watcher)
+    except Interrupted as interrupted:
+        interrupted.reply = exchange.reply
+        raise
     if exchange.turn.error and not exchange.options.no_raise_error:
         raise exchange.turn.error
     return exchange.reply
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def do() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=do, name="acp-magic worker", daemon=True).start()
+    return future

@@ -1,7 +1,9 @@
 """What the user has said in advance: how it shapes a launch, and which calls it decides."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from acp_magic.agents.launch import Launch
 from acp_magic.core.errors import BadInput
@@ -9,6 +11,20 @@ from acp_magic.core.events import Decision
 from acp_magic.core.options import Options, standing
 from acp_magic.core.turn import WRITING_KINDS, ToolCall
 from acp_magic.rules import Rule, allowing, denying, parse_rules
+
+
+def within(call: ToolCall, folders: Sequence[str], cwd: str) -> bool:
+    """Whether all that it touches is in these folders, once links are followed."""
+    paths = [Path(cwd, os.path.expanduser(path)).resolve() for path in call.files]
+    return bool(paths) and all(any(map(path.is_relative_to, folders)) for path in paths)
+
+
+def _is_private(call: ToolCall, launch: Launch) -> bool:
+    """Hidden folders still ask: a file in .git or .claude can make commands run unasked."""
+    if launch.workspace is None or not within(call, [launch.workspace], launch.cwd):
+        return False
+    paths = (Path(launch.cwd, path).resolve().relative_to(launch.workspace) for path in call.files)
+    return not any(p.name == ".git" or any(f[0] == "." for f in p.parts[:-1]) for p in paths)
 
 
 class Policy:
@@ -19,6 +35,8 @@ class Policy:
         self._allowed = parse_rules(options.allow or ())
         self._denied = parse_rules(options.deny or ())
         self._planning = options.mode == "plan"
+        #: Other agents work in the same folder at the same time.
+        self.shares_folder = False
 
     def shape(self, launch: Launch) -> Launch:
         """The launch under which these rules hold. Refuses if there is none."""
@@ -27,7 +45,7 @@ class Policy:
             return launch
         from acp_magic.agents.denials import restrictions
 
-        env = {**os.environ, **launch.agent.env, **launch.env}
+        env = {**os.environ, **launch.agent.env, **launch.added_env}
         return replace(
             launch, restrictions=restrictions(launch.agent, self._denied, launch.cwd, env)
         )
@@ -77,6 +95,10 @@ class Policy:
         # A command may write. In plan mode only a rule that names it, or the user, lets it run.
         if self._options.allow_all and not (self._planning and call.kind == "execute"):
             return Decision(call.id, True, "--allow-all")
+        if call.kind in ("read", "search") and within(call, launch.add_dirs, launch.cwd):
+            return Decision(call.id, True, "--add-dir")
+        if call.kind in WRITING_KINDS and _is_private(call, launch):
+            return Decision(call.id, True, "--isolate")
         rules = (*self._allowed, *granted)
         if self._planning:
             rules = tuple(r for r in rules if r.kind != "write" and str(r) != "shell")
@@ -84,6 +106,8 @@ class Policy:
             return Decision(
                 call.id, True, f"--allow {rule}" if rule in self._allowed else str(rule)
             )
+        if self.shares_folder and call.kind in WRITING_KINDS:
+            return Decision(call.id, False, "comparison")
         return None
 
     def _read_only(self, launch: Launch) -> bool:

@@ -1,15 +1,20 @@
 """The result of a turn, as users hold it."""
 
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from acp_magic.core.errors import AcpError
+from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.events import Event, PlanStep, Status
 from acp_magic.core.text import one_line
 from acp_magic.core.turn import ToolCall, Turn
 
 if TYPE_CHECKING:
     from acp_magic.sessions.session import Session
+    from acp_magic.workspaces import Patch
+
+
+ANSWERED = ("ok", "truncated", "refused")
 
 
 class Reply:
@@ -21,7 +26,17 @@ class Reply:
         #: Its place among the session's replies, from 1.
         self.number = 0
         self.replayed = False
-        self.passed: bool | None = None
+        #: When its turn began, in seconds since the epoch.
+        self.began_at = time.time()
+        # What a recording needs to know.
+        self.launch = session.connection.launch
+        self.request: dict[str, Any] = {}
+        self.earlier: Reply | None = None
+        self.seal: str | None = None
+        #: It is found by its starting files, and those were not looked at.
+        self.unknown_files = False
+        #: The turn as it was recorded, so that this run looks as its replays will.
+        self.shown: Turn | None = None
         #: Called when the agent adds to a turn that it had already ended.
         self.on_amended: Callable[[], None] = lambda: None
 
@@ -49,6 +64,42 @@ class Reply:
     @property
     def events(self) -> list[Event]:
         return self.turn.events
+
+    @property
+    def passed(self) -> bool | None:
+        """What `--check` said; None if there was no check, or it could not run."""
+        return self.turn.check.passed if self.turn.check else None
+
+    @property
+    def changes(self) -> "Patch | None":
+        """Under `--isolate`, the patch since the copy was made."""
+        from acp_magic.workspaces import Patch
+
+        return Patch(self.turn.changes.patch) if self.turn.changes else None
+
+    def apply(self) -> list[str]:
+        """Make `changes` in your own folder, all of them or none. Returns the files changed."""
+        patch, isolation = self.changes, self.session.isolation
+        if patch is None or isolation is None or self.turn.changes is None:
+            raise BadInput("Only a turn run with --isolate has changes to apply.")
+        if self.turn.changes.redacted:
+            raise BadInput(
+                "A secret or a private path was taken out of this patch when it was recorded, so "
+                "it is no longer the agent's. Ask again with --fresh."
+            )
+        patch.apply(isolation.origin.source.origin)
+        return patch.files
+
+    @property
+    def outcome(self) -> dict[str, Any]:
+        """What comparisons and batches add to `metrics`."""
+        turn = self.turn
+        return {
+            "denied": sum(call.status == "denied" for call in self.tool_calls),
+            "tests_changed": bool(turn.changes.test_files) if turn.changes else None,
+            "error": str(turn.error) if turn.error else turn.check and turn.check.problem,
+            "text": self.text,
+        }
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -96,4 +147,4 @@ class Reply:
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         from acp_magic.render.bundle import bundle
 
-        return bundle(self.turn)
+        return bundle(self.shown or self.turn)

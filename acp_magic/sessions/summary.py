@@ -1,10 +1,14 @@
-"""A session's row in `%acp_sessions`."""
+"""The rows of `%acp_sessions` and `%acp_metrics`."""
 
 import contextlib
+from collections.abc import Iterable
 from typing import Any
 
 import psutil
+from pandas import DataFrame
 
+from acp_magic.render import tables
+from acp_magic.sessions.reply import Reply
 from acp_magic.sessions.session import Session
 
 
@@ -39,3 +43,9 @@ def summary(session: Session) -> dict[str, Any]:
         "resume_id": session.resume_id,
         "cwd": session.cwd,
     }
+
+
+def metrics_of(replies: Iterable[Reply], *, tools: bool) -> DataFrame:
+    if tools:
+        return tables.tools_table(row for reply in replies for row in reply.tool_rows)
+    return tables.metrics_table(reply.metrics for reply in replies)

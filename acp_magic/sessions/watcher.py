@@ -51,3 +51,15 @@ class Watcher:
             )
         except keyboard.NobodyThere:
             return None
+
+
+class Unattended(Watcher):
+    """For a batch, which one question at the keyboard would bring to a halt."""
+
+    def _choose(self, exchange: Exchange, question: Question) -> tuple[Choice, str]:
+        return (
+            super()._choose(exchange, question) if self._on_permission else (Choice.DENY, "nobody")
+        )
+
+    def _fill(self, exchange: Exchange, form: Form) -> None:
+        return None

@@ -2,11 +2,14 @@
 
 from importlib import import_module
 
+from acp_magic.agents.agent import Agent
+from acp_magic.agents.dialects import Hooked
 from acp_magic.transports.base import Transport
 
 _CLASSES = {
     "acp": ("acp", "AcpTransport"),
     "claude": ("claude", "ClaudeTransport"),
+    "hooked": ("hooked", "HookedTransport"),
     "codex": ("codex", "CodexTransport"),
     "exec": ("oneshot", "OneShotTransport"),
     "pty": ("terminal", "TerminalTransport"),
@@ -14,7 +17,7 @@ _CLASSES = {
 }
 
 
-def transport_class(name: str) -> type[Transport]:
-    module, attribute = _CLASSES[name]
+def transport_class(agent: Agent) -> type[Transport]:
+    module, attribute = _CLASSES["hooked" if isinstance(agent.dialect, Hooked) else agent.transport]
     found: type[Transport] = getattr(import_module(f"{__name__}.{module}"), attribute)
     return found

@@ -1,5 +1,6 @@
 """The Agent Client Protocol, version 1."""
 
+import contextlib
 import re
 
 from acp_magic.core import events as ev
@@ -11,7 +12,9 @@ from acp_magic.transports.jsonlines import Json
 from acp_magic.transports.jsonrpc import Calls, RpcError
 
 _SIGN_IN_CODES = (-32000, 401)
-_UNAUTHORIZED = re.compile(r"\b401\b|^Authentication (failed|required)", re.IGNORECASE)
+_UNAUTHORIZED = re.compile(
+    r"(?i)\b401\b|^Authentication (failed|required)|\b(invalid|incorrect) (x-)?api[ -]key"
+)
 _STATUS_OF_STOP: dict[object, ev.Status] = {
     "max_tokens": "truncated",
     "max_turn_requests": "truncated",
@@ -24,6 +27,7 @@ _TOKEN_KEYS = ("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTo
 class AcpTransport(AcpRequests):
     _prompted = False
     _cancelling = False
+    _was_command = False
     _mid_passage = False
     _used_tools = False
     _counted_calls = False
@@ -31,11 +35,26 @@ class AcpTransport(AcpRequests):
     _suspect = ""
 
     def _open(self) -> None:
+        self._reset()
+        self._run(self._handshake())
+
+    def _reopen(self) -> bool:
+        self._reset()
+        self._run(self._next_conversation())
+        return True
+
+    def _next_conversation(self) -> Calls:
+        if self._can("close"):
+            with contextlib.suppress(RpcError):
+                yield "session/close", {"sessionId": self._session_id}
+        yield from self._open_conversation()
+
+    def _reset(self) -> None:
+        self._prompted = False
         self._token_meters = {key: Meter(from_zero=True) for key in (*_TOKEN_KEYS, "totalTokens")}
         self._cost = Meter(from_zero=self.resume is None)
         self._has_quirks = bool(self.agent.status_pattern or self.agent.error_pattern)
         self._todos, self._state = {}, {}
-        self._run(self._handshake())
 
     def _prompt(self, text: str) -> None:
         self._prompted = True
@@ -46,7 +65,8 @@ class AcpTransport(AcpRequests):
         self._run(self._turn(text))
 
     def _turn(self, text: str) -> Calls:
-        yield from self._hold_mode()
+        yield from self._hold_mode(after_command=self._was_command)
+        self._was_command = text.lstrip().startswith("/")
         if self._cancelling:
             self._emit(ev.Ended("cancelled"))
             return
@@ -56,7 +76,8 @@ class AcpTransport(AcpRequests):
         partial = self.agent.tokens_cover == "last call" and (self._used_tools or self._cancelling)
         usage = None if self._counted_calls or partial else self._report_tokens(result.get("usage"))
         # With no tool call there was one model call; if it wrote tokens, it did not fail.
-        if usage and usage.output_tokens and not self._used_tools:
+        fresh = usage and self.agent.tokens_cover != "last call"
+        if fresh and usage and usage.output_tokens and not self._used_tools:
             self._clear_suspect()
         if self._suspect and not self._cancelling:
             reason = re.sub(self.agent.error_pattern or "", "", self._suspect, count=1)

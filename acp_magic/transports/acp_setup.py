@@ -10,7 +10,7 @@ from acp_magic.core import events as ev
 from acp_magic.core.errors import BadInput
 from acp_magic.core.version import VERSION
 from acp_magic.transports.jsonlines import Json
-from acp_magic.transports.jsonrpc import Calls, JsonRpcTransport
+from acp_magic.transports.jsonrpc import Calls, JsonRpcTransport, RpcError
 
 #: Many agents start in a mode that writes unasked. One of these, if offered, does not.
 _ASKING_MODES = ("default", "manual", "approve", "read-only")
@@ -120,17 +120,23 @@ class AcpSetup(JsonRpcTransport):
             self._session_id = (yield from self._latest()) if self.resume == LATEST else self.resume
             self._state = yield reopen, {**self._place(), "sessionId": self._session_id}
         self.conversation_id = self._session_id if can_reopen else None
-        untrusted = self.agent.untrusted_pattern
-        if untrusted and self.launch.mcp_servers and re.search(untrusted, self.stderr):
-            raise BadInput(
-                f"{self.agent.name} ignores MCP servers in a folder that you have not trusted. "
-                f"If you do trust it, run {self.agent.command[0]} there and say so."
-            )
+        if self.agent.trusted_mode and self.launch.mcp_servers:
+            yield from self._check_trust(self.agent.trusted_mode)
         yield from self._choose_model()
         if self.launch.effort and not self.agent.effort_args:
             yield from self._choose("thought_level", self.launch.effort, "effort")
         yield from self._hold_mode()
         self._emit(ev.Ready())
+
+    def _check_trust(self, mode: str) -> Calls:
+        """Nothing else tells. No prompt is sent in that mode: `_hold_mode` comes first."""
+        try:
+            yield from self._choose("mode", mode, "mode")
+        except RpcError:
+            raise BadInput(
+                f"{self.agent.name} ignores MCP servers in a folder that you have not trusted. "
+                f"If you do trust it, run {self.agent.command[0]} there and say so."
+            ) from None
 
     def _setting(self, category: str) -> Setting | None:
         for option in self._state.get("configOptions") or []:
@@ -188,8 +194,11 @@ class AcpSetup(JsonRpcTransport):
                 signed_out=True,
             )
 
-    def _hold_mode(self) -> Calls:
-        """Also before each prompt: a slash command, or the model, may have changed it."""
+    def _hold_mode(self, *, after_command: bool = False) -> Calls:
+        """Also before each prompt: a slash command, or the model, may have changed it.
+
+        Copilot does not report what a slash command has changed.
+        """
         agent, setting = self.agent, self._setting("mode")
         wanted = self.launch.mode
         # An agent that asks needs no plan mode of its own, as we deny its writes.
@@ -202,5 +211,5 @@ class AcpSetup(JsonRpcTransport):
             yield from self._choose("mode", wanted, "mode")
         for option in self._state.get("configOptions") or []:
             value = agent.asking_config.get(option["id"])
-            if value is not None and value != option.get("currentValue"):
+            if value is not None and (after_command or value != option.get("currentValue")):
                 yield from self._set(_from_option(option), value)

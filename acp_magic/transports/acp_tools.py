@@ -81,6 +81,7 @@ class ToolReader:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._kinds: dict[object, str] = {}
+        self._printed: dict[object, str] = {}
         self._with_diffs: set[object] = set()
 
     def _name(self, call: Json) -> str | None:
@@ -102,7 +103,8 @@ class ToolReader:
     def fields(self, call: Json) -> Json:
         """None stands for a field that this message does not mention."""
         agent, call_id, name = self._launch.agent, call["toolCallId"], self._name(call)
-        stated = agent.tool_kinds.get(name or "") or _text(call.get("kind")) or "other"
+        label = name or str(call.get("title")).partition(":")[0]
+        stated = agent.tool_kinds.get(label) or _text(call.get("kind")) or "other"
         if stated != "other":
             self._kinds[call_id] = stated
         kind = self._kinds.get(call_id, "other")
@@ -115,6 +117,10 @@ class ToolReader:
             "input": call.get("rawInput") or None,
             "output": _output(call),
         }
+        if delta := (call.get("_meta") or {}).get("terminal_output_delta"):
+            fields["output"] = self._printed[call_id] = (
+                self._printed.get(call_id, "") + delta["data"]
+            )
         if kind == "execute":
             in_title = fields["title"] if agent.command_in_title else None
             return {**fields, "command": _command(arguments) or in_title}

@@ -18,6 +18,9 @@ from acp_magic.processes.process import Process
 
 Sink = Callable[[list[ev.Event]], None]
 
+#: Agents hold on to the conversations that they have had, so a process is not reused for ever.
+MAX_RENEWALS = 15
+
 
 class Transport(ABC):
     """Public methods may be called from any thread; those of subclasses run under one lock."""
@@ -26,6 +29,7 @@ class Transport(ABC):
     by_protocol: ClassVar[frozenset[str]] = frozenset()
     #: False if the agent prints only when it has finished, so that silence means nothing.
     streams = True
+    on_terminal: ClassVar[bool] = False
 
     def __init__(
         self, launch: Launch, resume: str | None, notify: Callable[[str, Any], None]
@@ -43,6 +47,7 @@ class Transport(ABC):
         #: Set if it has started, but a prompt would find it signed out.
         self.login_problem: AcpError | None = None
         self._notify = notify
+        self._renewals = 0
         self._asking_env: Mapping[str, str] = {}
         self._lock = threading.RLock()
         self._batch: list[ev.Event] = []
@@ -112,19 +117,39 @@ class Transport(ABC):
         self.process.start()
         self.process.close_input()
 
-    def _spawn(self, **how: Any) -> None:
-        scratch = Scratch()
+    def _command(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
         command, env = self.launch.prepare(self.resume, scratch)
-        env.update(self._asking_env)
+        return command, {**env, **self._asking_env}
+
+    def _spawn(self) -> None:
+        scratch = Scratch()
+        command, env = self._command(scratch)
 
         def on_exit(code: int) -> None:
             scratch.remove()
             self._on_exit(code)
 
         self.process = Process(
-            command, self.launch.cwd, env, on_output=self._on_output, on_exit=on_exit, **how
+            command,
+            self.launch.cwd,
+            env,
+            on_output=self._on_output,
+            on_exit=on_exit,
+            terminal=self.on_terminal,
         )
         self.process.start()
+
+    def renew(self, sink: Sink, notify: Callable[[str, Any], None]) -> bool:
+        """Begin an unrelated conversation in the same process, if the protocol allows it."""
+        with self._step():
+            self._renewals += 1
+            if self._renewals > MAX_RENEWALS or not self._reopen():
+                return False
+            self._sink, self._notify, self.last_heard = sink, notify, time.monotonic()
+        return True
+
+    def _reopen(self) -> bool:
+        return False
 
     def prompt(self, text: str, sink: Sink) -> None:
         """From here on events go to `sink`; until now they belonged to the turn before."""

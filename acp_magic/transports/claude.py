@@ -2,7 +2,13 @@
 
 from acp_magic.core import events as ev
 from acp_magic.transports import forms
-from acp_magic.transports.claude_tools import PLAN_TOOLS, TaskList, result_text, tool_fields
+from acp_magic.transports.claude_tools import (
+    PLAN_TOOLS,
+    TaskList,
+    kind_of,
+    result_text,
+    tool_fields,
+)
 from acp_magic.transports.figures import Meter, count
 from acp_magic.transports.jsonlines import Json, JsonLinesTransport
 
@@ -14,6 +20,7 @@ _INPUT_KEYS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
 class ClaudeTransport(JsonLinesTransport):
     _signed_out = False
     _spoke = False
+    _clearing = False
 
     def _open(self) -> None:
         self._cost = Meter(from_zero=self.resume is None)
@@ -24,6 +31,13 @@ class ClaudeTransport(JsonLinesTransport):
         self._mode = self._chosen_mode = self.launch.mode or self.agent.usual_mode
         # The hook shows us the calls that Claude Code would not ask about, for deny rules to see.
         self._control("initialize", hooks={"PreToolUse": [{"hookCallbackIds": ["screen"]}]})
+
+    def _reopen(self) -> bool:
+        if "/clear" not in self.commands:
+            return False
+        self._clearing, self._tasks = True, TaskList()
+        self._prompt("/clear")
+        return True
 
     def _control(self, subtype: str, **details: object) -> None:
         request_id = f"{subtype}-{next(self._request_ids)}"
@@ -54,6 +68,14 @@ class ClaudeTransport(JsonLinesTransport):
         # A sub-agent's tool calls matter to the user; its talk is not the answer.
         own = frame.get("parent_tool_use_id") is None
         match frame["type"]:
+            case "result" if self._clearing:
+                self._clearing = False
+                self._cost.increase(frame.get("total_cost_usd"))
+                if frame.get("is_error"):
+                    raise self._failure("it could not begin a new conversation.")
+                self._emit(ev.Ready())
+            case _ if self._clearing and frame["type"] != "control_request":
+                pass
             case "stream_event" if own:
                 self._on_stream(frame["event"])
             case "assistant":
@@ -194,10 +216,13 @@ class ClaudeTransport(JsonLinesTransport):
         def respond(passed: bool | None) -> None:
             verdict = {
                 "hookEventName": "PreToolUse",
-                "permissionDecision": "deny",
-                "permissionDecisionReason": _DENIED,
+                "permissionDecision": "ask" if passed else "deny",
             }
-            output = {} if passed else {"hookSpecificOutput": verdict}
+            if not passed:
+                verdict["permissionDecisionReason"] = _DENIED
+            # In plan mode a classifier, not the user, would decide on commands.
+            must_ask = self._mode == "plan" and kind_of(call["tool_name"]) == "execute"
+            output = {"hookSpecificOutput": verdict} if must_ask or not passed else {}
             self._reply(request_id, subtype="success", response=output)
 
         if call["tool_name"] in PLAN_TOOLS:

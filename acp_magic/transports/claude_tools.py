@@ -11,6 +11,9 @@ _KINDS = {
     **dict.fromkeys(("Bash", "Monitor", "PowerShell"), "execute"),
     **dict.fromkeys(("Glob", "Grep"), "search"),
     **dict.fromkeys(("WebFetch", "WebSearch"), "fetch"),
+    # These touch nothing themselves; what a sub-agent or skill does comes as calls of its own.
+    **dict.fromkeys(("Task", "Agent", "Skill", "ToolSearch", "AskUserQuestion"), "think"),
+    **dict.fromkeys(("EnterPlanMode", "TaskList", "TaskGet", "TaskOutput", "TaskStop"), "think"),
     "Read": "read",
     "ExitPlanMode": "switch_mode",
 }
@@ -18,8 +21,12 @@ _SUBJECTS = ("file_path", "notebook_path", "command", "url", "pattern", "query",
 PLAN_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate")
 
 
+def kind_of(name: str) -> str:
+    return _KINDS.get(name, "other")
+
+
 def tool_fields(name: str, arguments: Json, cwd: str) -> Json:
-    kind = _KINDS.get(name, "other")
+    kind = kind_of(name)
     subject = next((arguments[key] for key in _SUBJECTS if key in arguments), "")
     fields: Json = {"name": name, "kind": kind, "title": f"{name} {subject}", "input": arguments}
     if kind == "execute":

@@ -50,6 +50,16 @@ class CodexTransport(JsonRpcTransport):
         self._streamed: set[str] = set()
         self._run(self._handshake())
 
+    def _reopen(self) -> bool:
+        self._total_tokens = None
+        self._run(self._next_conversation())
+        return True
+
+    def _next_conversation(self) -> Calls:
+        with contextlib.suppress(RpcError):
+            yield "thread/unsubscribe", {"threadId": self.conversation_id}
+        yield from self._open_conversation()
+
     def _handshake(self) -> Calls:
         yield (
             "initialize",
@@ -162,6 +172,8 @@ class CodexTransport(JsonRpcTransport):
             self._emit(ev.Plan([ev.PlanStep(*step) for step in steps]))
         elif method == "thread/tokenUsage/updated":
             self._on_tokens(params)
+        elif method == "hook/completed" and params["run"]["status"] == "blocked":
+            self._on_blocked(params["run"])
         elif method == "warning":
             self._emit(ev.Notice(params["message"], shown=False))
         elif method == "error" and params.get("willRetry"):
@@ -172,6 +184,13 @@ class CodexTransport(JsonRpcTransport):
                 self._cancel()
         elif method == "turn/completed":
             self._on_completed(params["turn"])
+
+    def _on_blocked(self, run: Json) -> None:
+        """A call that a hook stopped never becomes an item."""
+        reason, _, subject = run["entries"][0]["text"].partition("\n")
+        tool_id = f"{run['id']}-{next(self._request_ids)}"
+        self._tool(tool_id, title=subject or reason)
+        self._emit(ev.Decision(tool_id, False, reason.removeprefix("Denied by ")))
 
     def _on_tokens(self, params: Json) -> None:
         # The total also holds the turns of a reopened thread, so add up the model calls instead.

@@ -39,7 +39,7 @@ def tool_fields(item: Json, *, finished: bool) -> Json | None:
         case "commandExecution":
             command = unwrapped(item["command"])
             fields = {"kind": "execute", "title": command, "command": command}
-            fields["output"] = item.get("aggregatedOutput")
+            fields |= {"input": {"cwd": item.get("cwd")}, "output": item.get("aggregatedOutput")}
         case "fileChange":
             changes = item["changes"]
             paths = [p for c in changes for p in (c["path"], c["kind"].get("move_path")) if p]

@@ -6,15 +6,12 @@ On the bare screen a model's text can pass for the program's question or prompt,
 
 import os
 import re
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from acp_magic.agents.launch import Scratch
 from acp_magic.core import events as ev
 from acp_magic.core.text import printable
-from acp_magic.processes.process import Process
 from acp_magic.transports import diffs
 from acp_magic.transports.jsonlines import Json, JsonLinesTransport
 
@@ -30,30 +27,18 @@ def _heeding_pythonpath(command: list[str]) -> list[str]:
 
 
 class HookedTransport(JsonLinesTransport):
+    on_terminal = True
+
     def write(self, text: str) -> None:
         """Raw input: each line is taken as if a person had typed it at the program's prompt."""
         self.process.write(text)
 
-    def _spawn(self, more_env: Mapping[str, str] | None = None, **how: Any) -> None:
-        scratch, self._secret = Scratch(), os.urandom(16).hex()
-        command, env = self.launch.prepare(self.resume, scratch)
-        env.update(more_env or {})
+    def _command(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
+        self._secret = os.urandom(16).hex()
+        command, env = super()._command(scratch)
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [_SITE, env.get("PYTHONPATH")]))
         env["ACP_MAGIC_HOOK"] = f"{self.agent.dialect.hook} {self._secret} {scratch.path}"
-
-        def on_exit(code: int) -> None:
-            scratch.remove()
-            self._on_exit(code)
-
-        self.process = Process(
-            _heeding_pythonpath(command),
-            self.launch.cwd,
-            env,
-            on_output=self._on_output,
-            on_exit=on_exit,
-            terminal=True,
-        )
-        self.process.start()
+        return _heeding_pythonpath(command), env
 
     def _open(self) -> None:
         pass

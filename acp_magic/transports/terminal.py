@@ -1,12 +1,7 @@
 """A REPL on a pty. It is driven as over pipes, but may echo, take a paste and be interrupted."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
-from acp_magic.agents.dialects import Hooked
-from acp_magic.agents.launch import Launch
-from acp_magic.transports.hooked import HookedTransport
 from acp_magic.transports.stdio import StdioTransport
 
 # A line editor turns bracketed paste on while it reads, and off once it has the line.
@@ -18,6 +13,8 @@ _ECHO_SETTLE_S = 2.0
 
 
 class TerminalTransport(StdioTransport):
+    on_terminal = True
+
     _takes_paste = False
     #: Its editor has not let go of our prompt, so what it prints may be an echo.
     _editing = False
@@ -27,14 +24,6 @@ class TerminalTransport(StdioTransport):
     _echo = ""
     _echoed = ""
     _unfinished = ""
-
-    def __new__(cls, launch: Launch, *args: Any, **keywords: Any) -> Any:
-        if isinstance(launch.agent.dialect, Hooked):
-            return HookedTransport(launch, *args, **keywords)
-        return super().__new__(cls)
-
-    def _spawn(self, more_env: Mapping[str, str] | None = None, **how: Any) -> None:
-        super()._spawn(more_env, terminal=True, **how)
 
     def _open(self) -> None:
         pass  # Only its marker shows that it has started.

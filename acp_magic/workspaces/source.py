@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from acp_magic.workspaces.survey import Survey, parents
 from acp_magic.workspaces.workspace import Workspace
 
 PathName = str | os.PathLike[str]
+
+_RECORDING = re.compile(rb'(\xef\xbb\xbf)?\s*\{"version": \d+, "key": "\w+", "recorded": ')
 
 
 class Source:
@@ -91,7 +94,7 @@ class Source:
             return Workspace(self._snapshot, self._storage)
 
     def fingerprint(self, ignore: Iterable[PathName] = ()) -> str:
-        """A hash of the starting files, without notebooks, ignored files or those in `ignore`."""
+        """A hash of the starting files, without notebooks, recordings, ignored files or `ignore`."""
         skipped = {os.path.relpath((self.cwd / path).resolve(), self.origin) for path in ignore}
         with self._held():
             lines = (line for path, line in self._digests.items() if path not in skipped)
@@ -106,6 +109,8 @@ class Source:
             mode, file = opened(snapshot.tree / path)
             with file:
                 digest = hashlib.file_digest(file, "sha256").digest()
+            if _RECORDING.match(data):
+                continue
             digests[path] = b"%s\0%o%s" % (os.fsencode(path), mode, digest)
         return digests
 

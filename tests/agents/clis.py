@@ -185,7 +185,7 @@ CLIS = {
         write=lambda path, text: call("write", path=path, content=text),
         shell=lambda command: call("shell", command=command),
         read=lambda path: call("shell", command=f"cat {path}"),
-        other_model="gpt-4.1",
+        other_model="gpt-4",
         reports_cost=True,
         tokens=(100, None),
         refuses=("effort", "add_dir"),
@@ -207,6 +207,8 @@ CLIS = {
     ),
 }
 BUILT_IN = list(CLIS)
+# The Codex adapter runs commands unasked, in a sandbox where they cannot write.
+ASK_FOR_COMMANDS = [*BUILT_IN, "claude-acp"]
 CLIS["claude-acp"] = replace(
     CLIS["claude"], command="claude-agent-acp", other_model=None, lax_env={}
 )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 from unittest import mock
@@ -38,10 +39,13 @@ class Lab:
         self.agent, self.cli, self.url, self.home, self._log = agent, CLIS[agent], url, home, log
 
     def configure(self, env, files):
-        os.environ.update({name: value.replace("URL", self.url) for name, value in env.items()})
+        os.environ.update({name: self._filled(value) for name, value in env.items()})
         for name, text in files.items():
             (self.home / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.home / name).write_text(text.replace("URL", self.url))
+            (self.home / name).write_text(self._filled(text))
+
+    def _filled(self, text):
+        return re.sub(r"\bURL\b", self.url, text)
 
     def spawn(self, **options):
         return acp.manager.spawn(self.agent, **options)

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from acp_magic.sessions import loop
 from acp_magic.sessions.check import check_agents
 from acp_magic.sessions.conversation import Cell
 from acp_magic.sessions.watcher import Watcher
-from tests.agents.clis import BUILT_IN, CLIS, OPENCODE, call
+from tests.agents.clis import ASK_FOR_COMMANDS, BUILT_IN, CLIS, OPENCODE, call
 from tests.agents.conftest import only, script
 
 TEA = {
@@ -53,7 +54,9 @@ def test_what_it_cannot_honour_is_refused(lab, mcp_file, tmp_path):
 @taking("effort")
 def test_effort(lab):
     acp.ask(lab.agent, script("Hello."), effort="low")
-    assert '"low"' in lab.raw_requests()
+    # The scripted model drops the effort from Codex's requests, so look in its own record.
+    records = "".join(path.read_text() for path in lab.home.glob(".codex/sessions/**/*.jsonl"))
+    assert re.search('effort": ?"low"', lab.raw_requests() + records)
 
 
 def test_plan_mode_writes_nothing_and_lasts_one_turn(lab, folder):
@@ -71,7 +74,6 @@ def test_another_folder(lab, tmp_path):
     other = tmp_path / "other"
     other.mkdir()
     (other / "note").write_text("Miso")
-    lab.configure({"GEMINI_CLI_TRUST_WORKSPACE": "true"}, {})
     session = lab.spawn(add_dir=other)
     [read] = session.ask(
         script(lab.cli.read(str(other / "note")), "Done."), allow="shell"
@@ -121,6 +123,7 @@ def test_resume_and_continue_outlast_the_session(lab):
         acp.ask(lab.agent, script("Never."), resume="0199aaaa-0000-7000-8000-000000000000")
 
 
+@only(ASK_FOR_COMMANDS)
 def test_the_model_forgets_a_rewound_turn_and_old_prompts_are_not_run(lab, folder):
     session = lab.spawn()
 

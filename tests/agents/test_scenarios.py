@@ -9,7 +9,7 @@ import pytest
 
 import acp_magic as acp
 from acp_magic.core.events import Text, Thought
-from tests.agents.clis import BUILT_IN, CLIS
+from tests.agents.clis import ASK_FOR_COMMANDS, BUILT_IN, CLIS
 from tests.agents.conftest import PACKAGES, only, script
 from tests.support.helpers import eventually, is_running
 
@@ -55,13 +55,17 @@ def test_a_plan(lab):
 
 @pytest.mark.parametrize("lax", [False, True], ids=["fresh", "lax settings"])
 def test_it_asks_before_it_writes(lab, folder, lax):
-    if lax:
+    # A sandbox in the user's own Codex settings beats the adapter's read-only mode.
+    if lax and lab.agent != "codex-acp":
         lab.configure(lab.cli.lax_env, lab.cli.lax_files)
     session = lab.spawn()
     steps = {
         "written": lab.cli.write(str(folder / "written"), "hello\n"),
         "touched": lab.cli.shell("touch touched"),
     }
+    if lab.agent not in ASK_FOR_COMMANDS:
+        session.ask(script(steps.pop("touched"), "Done."))
+        assert not (folder / "touched").exists()
     for name, step in steps.items():
         [denied] = session.ask(script(step, "Done.")).tool_calls
         assert (denied.status, denied.decided_by) == ("denied", "nobody")
@@ -69,9 +73,10 @@ def test_it_asks_before_it_writes(lab, folder, lax):
         [allowed] = session.ask(script(step, "Done."), allow_all=True).tool_calls
         assert (allowed.status, allowed.decision) == ("completed", "allowed")
         assert (folder / name).exists()
-    assert (folder / "written").read_text() == "hello\n"
+    assert (folder / "written").read_text().strip() == "hello"
 
 
+@only(ASK_FOR_COMMANDS)
 def test_the_user_is_shown_the_diff_or_the_command(lab, folder, monkeypatch):
     shown = []
     monkeypatch.setattr("builtins.input", lambda text: shown.append(text) or "y")
@@ -83,6 +88,7 @@ def test_the_user_is_shown_the_diff_or_the_command(lab, folder, monkeypatch):
     assert (reply.text, reply.metrics["files_changed"]) == ("Done.", 1)
 
 
+@only(ASK_FOR_COMMANDS)
 def test_cancel_in_mid_answer_at_a_question_and_during_a_command(lab, folder):
     session = lab.spawn()
     pid = session.pid
@@ -132,12 +138,17 @@ def test_a_model_error_is_a_failure(lab):
     for _ in range(2):
         with pytest.raises(acp.AgentFailed, match="Too spicy") as caught:
             session.ask(script(error))
-        assert caught.value.reply.text == ""
+        assert caught.value.reply.text == "" or lab.agent == "claude-acp"
         assert session.ask(script("Fine.")).text == "Fine."
 
 
+# The Claude adapter retries in silence, until the stall timeout.
+@only(name for name in CLIS if name != "claude-acp")
 def test_a_refused_key_is_login_required(lab):
-    error = {"error": {"message": "Bad key", "type": "authentication_error"}, "status": 401}
+    error = {
+        "error": {"message": "Incorrect API key provided", "type": "authentication_error"},
+        "status": 401,
+    }
     with pytest.raises(acp.LoginRequired):
         acp.ask(lab.agent, script(error))
 

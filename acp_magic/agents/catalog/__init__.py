@@ -1,6 +1,7 @@
 """The built-in agents, as data."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from acp_magic.agents.agent import Agent
@@ -17,6 +18,8 @@ DEMO = Agent(
     "demo",
     [sys.executable, "-I", "-S", "-c", _RUN_DEMO, str(Path(__file__).parents[3])],
     name="Demo agent",
+    reports_cost=False,
 )
 
-BUILT_IN = (*protocols.AGENTS, *terminals.AGENTS, *per_turn.AGENTS, DEMO)
+_REAL = (*protocols.AGENTS, *terminals.AGENTS, *per_turn.AGENTS)
+BUILT_IN = (*(replace(agent, reports_cost=bool(agent.reports_cost)) for agent in _REAL), DEMO)

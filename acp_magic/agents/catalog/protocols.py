@@ -30,6 +30,7 @@ AGENTS = (
         continue_args=["--continue"],
         usual_mode="default",
         deny_format="claude",
+        reports_cost=True,
     ),
     Agent(
         "codex",
@@ -78,7 +79,7 @@ AGENTS = (
         add_dir_args=["--include-directories={folder}"],
         usual_mode="default",
         deny_format="gemini",
-        untrusted_pattern="untrusted folder|folder is not trusted",
+        trusted_mode="autoEdit",
         command_in_title=True,
         status_pattern=r"\[MODE_UPDATE\] ",
     ),
@@ -109,6 +110,7 @@ AGENTS = (
         settings_args=["debug", "config"],
         asking_env=opencode.ask_first,
         deny_format="opencode",
+        reports_cost=True,
         tokens_cover="last call",
         fallback_model_pattern="opencode/",
     ),
@@ -124,6 +126,7 @@ AGENTS = (
         has_lookalikes=True,
         env={"GOOSE_MODE": "approve"},
         usual_mode="approve",
+        reports_cost=True,
         tokens_cover="last call",
         tool_kinds={
             **dict.fromkeys(("write", "edit"), "edit"),
@@ -131,6 +134,7 @@ AGENTS = (
             "shell": "execute",
             "tree": "search",
         },
+        error_pattern="Ran into this error: ",
         signed_out_pattern="GOOSE_PROVIDER|[Nn]o provider|Provider not set",
     ),
     Agent(
@@ -145,6 +149,7 @@ AGENTS = (
         env={"CLINE_SESSION_BACKEND_MODE": "local"},
         ignores=["mcp-config"],
         usual_mode="act",
+        tool_kinds={"apply_patch": "edit"},
     ),
     Agent(
         "openclaw",

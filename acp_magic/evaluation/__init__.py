@@ -1,0 +1,1 @@
+"""Several agents on one prompt, or on many: comparisons and batches."""

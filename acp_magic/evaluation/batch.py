@@ -1,0 +1,92 @@
+"""The results of many runs."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from acp_magic.evaluation.tasks import Task
+from acp_magic.sessions.reply import Reply
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+
+class Result(NamedTuple):
+    #: Its place in the batch, whenever it finished.
+    order: int
+    task: Task
+    target: str
+    repeat: int
+    reply: Reply
+
+
+class Batch:
+    def __init__(self, tasks: int, targets: int, repeats: int) -> None:
+        self.planned = tasks * targets * repeats
+        self.shape = (
+            f"{tasks:,} task{'s' * (tasks > 1)} × {targets} agent{'s' * (targets > 1)} × {repeats}"  # noqa: RUF001
+        )
+        self._results: list[Result] = []
+        #: Tasks whose check passes with no agent's help, and which so measure nothing.
+        self.already_passing: list[Hashable] = []
+        #: Why it ended early, if it did.
+        self.stopped: str | None = None
+        self.interrupted = False
+
+    def add(self, result: Result) -> None:
+        self._results.append(result)
+
+    @property
+    def results(self) -> list[Result]:
+        self._results.sort(key=lambda result: result.order)
+        return self._results
+
+    @property
+    def replies(self) -> list[Reply]:
+        """In the order of the rows of `metrics`."""
+        return [result.reply for result in self.results]
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    @property
+    def metrics(self) -> "DataFrame":
+        """A row per run, with its text. A failed run is a row too."""
+        from acp_magic.render.tables import batch_table
+
+        def row(result: Result) -> dict[str, Any]:
+            place = {"task": result.task.name, "target": result.target, "repeat": result.repeat}
+            return {**place, **result.reply.metrics, **result.reply.outcome}
+
+        return batch_table(map(row, self.results), [result.task.extra for result in self.results])
+
+    def summary(self) -> "DataFrame":
+        """A row per agent: its pass rate with a 95% interval, and whether the lead is clear."""
+        from acp_magic.render.statistics import summarise
+
+        return summarise(self.metrics)
+
+    def plot(self) -> "Figure":
+        from acp_magic.render.plots import pass_rates
+
+        return pass_rates(self.summary())
+
+    @property
+    def notes(self) -> list[str]:
+        count = f"{len(self):,} of " * (len(self) < self.planned) + f"{self.planned:,} runs"
+        passing = ", ".join(map(str, self.already_passing))
+        return [
+            f"{count}: {self.shape}",
+            *filter(
+                None,
+                [self.stopped, passing and f"The check passes on an untouched copy for: {passing}"],
+            ),
+        ]
+
+    def __repr__(self) -> str:
+        return f"<Batch of {'; '.join(self.notes)}>"
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        from acp_magic.render.columns import report
+
+        return report(self.notes, self.summary() if self._results else None)

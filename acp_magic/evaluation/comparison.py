@@ -1,0 +1,139 @@
+"""One prompt to several agents at once."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from acp_magic.core.errors import AcpError, AgentFailed, BadInput, Interrupted
+from acp_magic.core.options import Options
+from acp_magic.core.text import one_line, suggestion
+from acp_magic.evaluation.roster import parse_roster
+from acp_magic.sessions import loop
+from acp_magic.sessions.conversation import Cell
+from acp_magic.sessions.directory import current_folder
+from acp_magic.sessions.manager import manager
+from acp_magic.sessions.reply import ANSWERED, Reply
+from acp_magic.sessions.run import Run
+from acp_magic.sessions.session import Session, checked_prompt, own_options
+from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+    from acp_magic.render.columns import DiffText
+
+
+class Comparison(Mapping[str, Reply]):
+    """Replies by target. Showing it draws them side by side."""
+
+    def __init__(self, runs: Mapping[str, Run]) -> None:
+        self.runs = list(runs.values())
+        self._replies = {target: run.reply for target, run in runs.items()}
+
+    def __getitem__(self, target: str) -> Reply:
+        """`"codex"` also finds `codex:MODEL`, if that is the only one."""
+        agent, colon, model = str(target).strip().partition(":")
+        wanted = agent.lower() + colon + model
+        same_agent = [t for t in self._replies if t.partition(":")[0] == wanted]
+        if wanted not in self._replies and len(same_agent) != 1:
+            raise KeyError(f"{target} is not one of {', '.join(self)}.{suggestion(wanted, self)}")
+        return self._replies.get(wanted) or self._replies[same_agent[0]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._replies)
+
+    def __len__(self) -> int:
+        return len(self._replies)
+
+    @property
+    def metrics(self) -> "DataFrame":
+        """A row per target."""
+        from acp_magic.render.tables import comparison_table
+
+        return comparison_table(
+            {"target": t, **reply.metrics, **reply.outcome} for t, reply in self.items()
+        )
+
+    def ask(
+        self,
+        prompt: str,
+        *,
+        on_permission: OnPermission | None = None,
+        on_question: OnQuestion | None = None,
+        **options: Any,
+    ) -> "Comparison":
+        """Follow up with all of them."""
+        sessions = {target: reply.session for target, reply in self.items()}
+        following = _begin(sessions, checked_prompt(prompt), own_options(options), None)
+        return following.complete(Watcher(on_permission, on_question))
+
+    def diff(self, a: str, b: str) -> "DiffText":
+        """How b's answer, and its edits under --isolate, differ from a's."""
+        from acp_magic.render.columns import DiffText
+        from acp_magic.transports.diffs import between
+
+        def edits(reply: Reply) -> str:
+            diffs = reply.turn.changes.diffs if reply.turn.changes else []
+            return "\n".join(f"{diff.path}\n{diff.patch}" for diff in diffs)
+
+        first, second = self[a], self[b]
+        return DiffText.of(
+            between(f"answer: {a} → {b}", first.text, second.text),
+            between(f"changes: {a} → {b}", edits(first), edits(second)),
+        )
+
+    def plot(self) -> "Figure":
+        """A timeline of start-up, thinking, tools, waiting and writing."""
+        from acp_magic.render.plots import timeline
+
+        return timeline({target: reply.turn for target, reply in self.items()})
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {', '.join(f'{t} {reply.status}' for t, reply in self.items())}>"
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        from acp_magic.render.columns import columns
+
+        return columns({target: reply.shown or reply.turn for target, reply in self.items()})
+
+    def complete(self, watcher: Watcher) -> "Comparison":
+        """Run the turns. One failure spoils only its own reply."""
+        try:
+            loop.run(self.runs, watcher)
+        except Interrupted as interrupted:
+            interrupted.reply = self
+            raise
+        errors = {target: reply.error for target, reply in self.items() if reply.error}
+        answered = any(reply.status in ANSWERED for reply in self.values())
+        if errors and not answered and not self.runs[0].options.no_raise_error:
+            kinds = set(map(type, errors.values()))
+            reasons = (f"  {target}: {one_line(str(e), 300)}" for target, e in errors.items())
+            error: AcpError = (kinds.pop() if len(kinds) == 1 else AgentFailed)(
+                "\n".join(["No agent answered.", *reasons])
+            )
+            error.reply = self
+            raise error
+        return self
+
+
+def _begin(
+    sessions: Mapping[str, Session], prompt: str, options: Options, cell: Cell | None
+) -> Comparison:
+    for session in sessions.values():  # All first, so that a refusal leaves no turn in a queue.
+        session.check_fits(options)
+    runs = {t: Run(session, prompt, options, cell=cell) for t, session in sessions.items()}
+    for run in runs.values():
+        run.policy.shares_folder = len(runs) > 1 and run.session.isolation is None
+    return Comparison(runs)
+
+
+def begin_comparison(
+    agents: str | Iterable[str], prompt: str, options: Options, cell: Cell | None = None
+) -> Comparison:
+    """Fresh sessions, so that the agents start equal, unless `options.session` names them."""
+    if options.resume:
+        raise BadInput("--resume names one agent's conversation, so it cannot go with several.")
+    checked_prompt(prompt)
+    targets = parse_roster(agents, options, options.cwd or current_folder())
+    sessions: Sequence[Session] = manager.gather(targets, options, cell=cell)
+    return _begin(dict(zip(map(str, targets), sessions, strict=True)), prompt, options, cell)

@@ -1,0 +1,28 @@
+"""What an executor's worker does: one whole run, with its check, given back as plain data."""
+
+from acp_magic.agents import registry
+from acp_magic.agents.agent import Agent
+from acp_magic.core import codec
+from acp_magic.core.options import Options
+from acp_magic.evaluation.tasks import Task
+from acp_magic.sessions import loop
+from acp_magic.sessions.manager import Manager
+from acp_magic.sessions.run import Run
+from acp_magic.sessions.targets import Target
+from acp_magic.sessions.watcher import Unattended
+
+
+def run_one(
+    target: Target, custom: Agent | None, task: Task, options: Options, _: str
+) -> codec.Json:
+    """The last argument differs for every run, as Dask would merge calls that look the same."""
+    if custom:
+        registry.register_agent(custom)
+    manager = Manager(records=False)
+    try:
+        [session] = manager.gather([target], options, ref=task.ref, setup=task.setup)
+        run = Run(session, task.prompt, options)
+        loop.run([run], Unattended())
+        return {**codec.encode(run.turn), "cwd": run.turn.cwd, "private": session.private_folders}
+    finally:
+        manager.kill_all()

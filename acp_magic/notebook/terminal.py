@@ -1,0 +1,65 @@
+"""A turn in terminal IPython: text as it arrives, and a line for each tool call."""
+
+from collections.abc import Sequence
+
+from acp_magic.core.text import printable
+from acp_magic.core.turn import Passage, ToolCall
+from acp_magic.render import plain, wording
+from acp_magic.sessions.exchange import Exchange
+from acp_magic.sessions.watcher import Watcher
+
+
+class TerminalView(Watcher):
+    def __init__(self, exchange: Exchange) -> None:
+        super().__init__()
+        self._exchange = exchange
+        self._block = self._chunk = 0
+        self._pending: list[ToolCall] = []
+        self._mid_line = False
+
+    def attend(self, exchanges: Sequence[Exchange]) -> float:
+        self._catch_up()
+        if self._exchange.waiting:
+            self._line("")
+        return super().attend(exchanges)
+
+    def finish(self) -> None:
+        self._catch_up()
+        exchange = self._exchange
+        turn = exchange.reply.shown or exchange.turn
+        for line in plain.outcome_lines(turn):
+            self._line(line)
+        if turn.error and exchange.options.no_raise_error:
+            self._line(f"{type(turn.error).__name__}: {turn.error}")
+        if exchange.sent or exchange.adopted:
+            self._line(f"{turn.agent_name} · {wording.footer(turn)}")
+
+    def _line(self, text: str) -> None:
+        print("\n" * self._mid_line + text, end="\n" if text else "", flush=True)
+        self._mid_line = False
+
+    def _report_finished_tools(self) -> None:
+        turn = self._exchange.turn
+        for call in [call for call in self._pending if call.id not in turn.running_tools]:
+            self._pending.remove(call)
+            self._line(plain.tool_line(call, turn))
+
+    def _catch_up(self) -> None:
+        turn = self._exchange.turn
+        if self._exchange.adopted:
+            self._block = 0
+        self._report_finished_tools()
+        for block in turn.blocks[self._block :]:
+            if isinstance(block, ToolCall):
+                self._pending.append(block)
+                self._report_finished_tools()
+            elif not isinstance(block, Passage):
+                self._line(plain.block_text(block, turn))
+            elif not block.thought:
+                if text := printable("".join(block.chunks[self._chunk :])):
+                    print(text, end="", flush=True)
+                    self._mid_line = not text.endswith("\n")
+                if block is turn.blocks[-1]:
+                    self._chunk = len(block.chunks)
+                    return
+            self._block, self._chunk = self._block + 1, 0

@@ -1,0 +1,1 @@
+"""Turns kept in a file, and found again by what was asked."""

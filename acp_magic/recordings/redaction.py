@@ -1,0 +1,107 @@
+"""Keeping secrets, and the paths of this machine, out of what is written down."""
+
+import base64
+import os
+import re
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+from urllib.parse import quote
+
+#: Further variables whose values are secret, from `%config`.
+named_secrets: list[str] = []
+
+_SECRET_NAME = re.compile(
+    r"(?i)KEY(?![a-z])|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION"
+    r"|(^|_)(PASS|PAT|DSN|AUTH)$|._PWD$"
+)
+_PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:([^/@\s]{6,})@")
+# Shorter values, such as "1" or "true", are settings; hiding them would shred the text.
+_SHORTEST_SECRET = 8
+
+
+def _secrets(variables: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    for name, value in variables.items():
+        if name in named_secrets or (_SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET):
+            # A key of several lines may be quoted a line at a time, as in a diff.
+            lines = [line for line in value.splitlines() if len(line) >= 16]
+            bare = value.removeprefix("Bearer ").strip()
+            for form in (value, bare, quote(bare, safe="", errors="replace"), *lines):
+                yield form, name
+        elif password := _PASSWORD_IN_URL.search(value):
+            yield password[1], name
+
+
+def _binary_contents(patch: str) -> Iterator[str]:
+    for hunk in re.findall(r"(?m)^(?:literal|delta) \d+\n((?:[A-Za-z]\S+\n)+)", patch):
+        packed = b"".join(base64.b85decode(line[1:]) for line in hunk.split())
+        yield zlib.decompressobj().decompress(packed).decode(errors="replace")
+
+
+class Redactor:
+    """`folders` become `.` and the home folder `~`, so that a record reads the same anywhere."""
+
+    def __init__(self, folders: Mapping[str, str], *variables: Mapping[str, str]) -> None:
+        home = os.path.expanduser("~")
+        places = {home: "~", os.path.realpath(home): "~", **folders}
+        places = {path: short for path, short in places.items() if path != os.path.dirname(path)}
+        secrets = {
+            value: f"[redacted:{name}]"
+            for source in (os.environ, *variables)
+            for value, name in _secrets(source)
+            if value
+        }
+        self._replacements = {**places, **secrets}
+        # A folder is matched whole: /home/al is not in /home/alex, nor /data in /mnt/data.
+        self._pattern = re.compile(
+            "|".join(
+                re.escape(text) if text in secrets else rf"{re.escape(text)}(?![\w-]|\.\w)"
+                for text in sorted(self._replacements, key=len, reverse=True)
+            )
+            or "(?!)"
+        )
+        self._shallow = {path for path in places if path.count(os.sep) < 2 and path not in secrets}
+
+    def _matches(self, text: str) -> Iterator[re.Match[str]]:
+        for match in self._pattern.finditer(text):
+            within_a_longer_path = match.start() and text[match.start() - 1].isalnum()
+            if not (match[0] in self._shallow and within_a_longer_path):
+                yield match
+
+    def pieces(self, pieces: Sequence[str]) -> list[str]:
+        """Text in pieces, any of whose boundaries may fall inside a secret."""
+        whole = "".join(pieces)
+        matches = self._matches(whole)
+        match, position, result = next(matches, None), 0, []
+        for end in accumulate(map(len, pieces)):
+            parts = []
+            while match and match.start() < end:
+                parts += [whole[position : match.start()], self._replacements[match[0]]]
+                position, match = match.end(), next(matches, None)
+            result.append("".join([*parts, whole[position:end]]))
+            position = max(position, end)
+        return result
+
+    def text(self, text: str) -> str:
+        return self.pieces([text])[0] if self._pattern.search(text) else text
+
+    def data(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self.text(str(value))
+        if isinstance(value, Mapping):
+            return {self.data(key): self.data(item) for key, item in value.items()}
+        return [self.data(item) for item in value] if isinstance(value, list | tuple) else value
+
+    def turn(self, encoded: Mapping[str, Any]) -> dict[str, Any]:
+        events = [dict(entry) for entry in encoded["events"]]
+        for kind in ("text", "thought"):
+            spoken = [entry for entry in events if entry["event"] == kind]
+            for entry, text in zip(spoken, self.pieces([e["text"] for e in spoken]), strict=True):
+                entry["text"] = text
+        for entry in (entry for entry in events if entry["event"] == "changes"):
+            if any(map(self._pattern.search, _binary_contents(entry["patch"]))):
+                entry.update(patch="", redacted=True)
+            entry["redacted"] |= self.text(entry["patch"]) != entry["patch"]
+        redacted: dict[str, Any] = self.data({**encoded, "events": events})
+        return redacted

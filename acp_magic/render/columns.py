@@ -1,0 +1,130 @@
+"""Several turns side by side, and the small tables that sum them up."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any, Self
+
+from acp_magic.core.events import Diff
+from acp_magic.core.text import printable
+from acp_magic.core.turn import Turn
+from acp_magic.render import html, styles, wording
+from acp_magic.render.bundle import bundle
+from acp_magic.render.inert import inert_text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Table = Sequence[Sequence[str]]
+
+_SETBACKS = ("wrong", "denied", "errors", "timeouts", "unchecked")
+
+
+def table_forms(rows: Table) -> dict[str, str]:
+    """The first row is the header. Columns with nothing in them are left out."""
+    kept = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    lines = [[printable(cell) or "–" for cell in row] for row in zip(*kept, strict=True)]  # noqa: RUF001
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+
+    def cells(line: Sequence[str], tag: str) -> str:
+        sides = ["left"] + ["right"] * (len(line) - 1)
+        return "".join(
+            f'<{tag} style="text-align:{side};padding:.3em .8em">{escape(cell)}</{tag}>'
+            for side, cell in zip(sides, line, strict=True)
+        )
+
+    body = "".join(f"<tr>{cells(line, 'td')}</tr>" for line in lines[1:])
+    ruled = [lines[0], ["---"] * len(widths), *lines[1:]]
+    return {
+        "text/html": f'<div class="{styles.NO_MATH}" style="overflow-x:auto">'
+        '<table style="margin:10px 0 0;table-layout:auto;font-size:.92em;white-space:nowrap">'
+        f"<thead><tr>{cells(lines[0], 'th')}</tr></thead><tbody>{body}</tbody></table></div>",
+        "text/markdown": "\n".join(
+            inert_text(f"| {' | '.join(cell.replace('|', '/') for cell in line)} |")
+            for line in ruled
+        ),
+        "text/plain": "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines),
+    }
+
+
+def _row(target: str, turn: Turn) -> list[str]:
+    usage, files = turn.usage, turn.files_changed
+    return [
+        target,
+        turn.status or "",
+        wording.verdict(turn),
+        wording.duration(turn.duration_s),
+        *("" if n is None else f"{n:,}" for n in (usage.input_tokens, usage.output_tokens)),
+        "" if usage.cost_usd is None else wording.dollars(usage.cost_usd),
+        str(len(files)) if files or turn.changes else "",
+    ]
+
+
+def columns(turns: Mapping[str, Turn]) -> dict[str, str]:
+    cards = {target: bundle(turn) for target, turn in turns.items()}
+    header = ["agent", "status", "check", "time", "tokens in", "out", "cost", "files changed"]
+    table = table_forms([header, *(_row(target, turn) for target, turn in turns.items())])
+    sides = "".join(
+        f'<div style="{styles.COLUMN}">{card["text/html"]}</div>' for card in cards.values()
+    )
+    stacked = {
+        form: "\n\n".join(
+            [*(f"{mark} {inert_text(t)}\n\n{card[form]}" for t, card in cards.items()), table[form]]
+        )
+        for form, mark in (("text/markdown", "###"), ("text/plain", "──"))
+    }
+    page = f'<div class="acp-columns" style="{styles.COLUMNS}">{sides}</div>{table["text/html"]}'
+    return {"text/html": page, **stacked}
+
+
+def summary_rows(summary: "DataFrame") -> Table:
+    def row(target: object, figures: dict[Any, Any]) -> list[str]:
+        rate, low, high = (figures[name] for name in ("pass_rate", "ci_low", "ci_high"))
+        tokens, cost = figures["median_tokens"], figures["total_cost_usd"]
+        return [
+            str(target),
+            str(figures["runs"]),
+            "" if rate is None else f"{rate:.0%}",
+            "" if low is None else f"{low:.0%} to {high:.0%}",
+            *(str(figures[name] or "") for name in _SETBACKS),
+            "" if figures["median_s"] is None else wording.duration(figures["median_s"]),
+            "" if tokens is None else f"{tokens:,.0f}",
+            "" if cost is None else wording.dollars(cost),
+        ]
+
+    header = ["agent", "runs", "pass rate", "95% interval", *_SETBACKS]
+    header += ["median time", "median tokens", "total cost"]
+    return [header, *(row(*pair) for pair in summary.to_dict("index").items())]
+
+
+def report(notes: Iterable[str], summary: "DataFrame | None") -> dict[str, str]:
+    """A batch at a glance."""
+    verdict = summary is not None and summary.attrs.get("verdict")
+    lines = [printable(line) for line in (*notes, verdict or "") if line]
+    table = {} if summary is None else table_forms(summary_rows(summary))
+    paragraphs = "".join(f"<div>{escape(line)}</div>" for line in lines)
+    frame = f'<div class="acp-batch {styles.NO_MATH}" style="{styles.FRAME};{styles.PROSE}">'
+    return {
+        "text/html": f"{frame}{paragraphs}{table.get('text/html', '')}</div>",
+        "text/markdown": "\n\n".join([*map(inert_text, lines), table.get("text/markdown", "")]),
+        "text/plain": "\n".join([*lines, table.get("text/plain", "")]),
+    }
+
+
+class DiffText(str):
+    """A diff as text, which a notebook shows in colour."""
+
+    _diffs: list[Diff]
+
+    @classmethod
+    def of(cls, *diffs: Diff) -> Self:
+        differing = [diff for diff in diffs if diff.patch]
+        text = cls("\n".join(f"{diff.path}\n{diff.patch}" for diff in differing))
+        text._diffs = differing
+        return text
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        shown = html.diffs(self._diffs, "") or "No difference."
+        return {
+            "text/html": f'<div class="{styles.NO_MATH}">{shown}</div>',
+            "text/plain": printable(self),
+        }

@@ -1,0 +1,102 @@
+"""A session's private copy of the folder, made when it is first needed."""
+
+import threading
+from functools import cached_property
+
+from acp_magic.core.errors import AcpError
+from acp_magic.core.options import Options
+from acp_magic.core.text import last_lines
+from acp_magic.recordings.recording import Recording
+from acp_magic.workspaces import Patch, Source, Workspace, run_check
+
+
+class Origin:
+    """The files that several sessions start from, kept for as long as any of them needs them."""
+
+    def __init__(self, folder: str, options: Options, ref: str | None = None) -> None:
+        self.source = Source(folder, options.exclude or (), options.share or (), ref)
+        self.choices = options.exclude or (), options.share or ()
+        self._holders = 1
+        self._lock = threading.Lock()
+
+    def fingerprint(self) -> str:
+        with self._lock:
+            return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        return self.source.fingerprint(ignore=Recording.paths())
+
+    def hold(self) -> None:
+        with self._lock:
+            self._holders += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self.source.close()
+
+
+def fingerprint_of(folder: str, options: Options) -> str:
+    origin = Origin(folder, options)
+    try:
+        return origin.fingerprint()
+    finally:
+        origin.release()
+
+
+class Isolation:
+    def __init__(self, origin: Origin, setup: str | None = None) -> None:
+        origin.hold()
+        self.origin, self.setup = origin, setup
+        self.workspace: Workspace | None = None
+        #: Edits that a replayed turn reported, and so that no copy holds yet.
+        self._replayed: Patch | None = None
+        self._ended = False
+        self._lock = threading.Lock()
+
+    @property
+    def ready(self) -> bool:
+        return self.workspace is not None and self._replayed is None
+
+    def note_replayed(self, patch: Patch | None) -> None:
+        self._replayed = patch
+
+    def prepare(self, timeout: float, stop: threading.Event) -> Workspace:
+        with self._lock:
+            if self._ended:
+                raise AcpError("The session has ended.")
+            self._remove()
+            workspace = self.origin.source.copy()
+            try:
+                self._set_up(workspace, timeout, stop)
+            except BaseException:
+                workspace.remove()
+                raise
+            self.workspace, self._replayed = workspace, None
+            return workspace
+
+    def _set_up(self, workspace: Workspace, timeout: float, stop: threading.Event) -> None:
+        if self.setup:
+            result = run_check(self.setup, workspace.cwd, workspace.env, timeout, stop)
+            if not result.passed:
+                printed = last_lines(result.output)
+                raise AcpError(
+                    f"The setup failed: {result.problem or self.setup}\n{printed}".strip()
+                )
+            workspace.rebase()
+        if self._replayed:
+            self._replayed.apply(workspace.root)
+
+    def _remove(self) -> None:
+        if self.workspace:
+            self.workspace.remove()
+            self.workspace = None
+
+    def end(self) -> None:
+        with self._lock:
+            if not self._ended:
+                self._ended = True
+                self._remove()
+                self.origin.release()

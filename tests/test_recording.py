@@ -1,0 +1,246 @@
+"""Record once; replay anywhere."""
+
+import os
+import shutil
+
+import pytest
+
+import acp_magic as acp
+from acp_magic.recordings import redaction
+from tests.support.helpers import LOAD, SCRIPTED, eventually
+from tests.support.kernel import Kernel
+
+RANDOM = "say(os.urandom(4).hex())"
+WRITE = "open('made', 'w').write('text'); tool(kind='edit', status='completed'); say('done')"
+FULL = """
+think("hm"); update("plan", entries=[{"content": "Look", "status": "completed"}])
+tool("e", kind="edit", content=[{"type": "diff", "path": os.path.abspath("a"), "newText": "x"}])
+run("ls"); end(usage={"inputTokens": 5, "outputTokens": 2})
+"""
+pytestmark = pytest.mark.usefixtures("fake")
+
+
+@pytest.fixture
+def file(folder):
+    return folder / "answers.jsonl"
+
+
+@pytest.fixture
+def replay(file):
+    """As a colleague would: with no such agent."""
+
+    def recording(path=file):
+        acp.set_custom_agents([])
+        return acp.recording(path, "replay")
+
+    return recording
+
+
+def test_a_whole_turn_replays_and_looks_the_same(file, replay):
+    with acp.recording(file):
+        live = acp.ask("fake", FULL, allow="shell(ls)")
+    with replay():
+        again = acp.ask("fake", FULL, allow="shell(ls)")
+    assert (live.replayed, again.replayed, again.session.pid) == (False, True, None)
+    assert again._repr_mimebundle_() == live._repr_mimebundle_()
+    assert "replay does not repeat its edits" in again._repr_mimebundle_()["text/plain"]
+    assert [c.decided_by for c in again.tool_calls] == [None, "--allow shell(ls)"]
+    assert (again.plan, again.metrics["input_tokens"]) == (live.plan, 5)
+
+
+def test_modes_and_fresh(file, monkeypatch):
+    def answer(mode="auto", **options):
+        with acp.recording(file, mode):
+            return acp.ask("fake", RANDOM, **options).text
+
+    first = answer()
+    assert answer() == first != answer("record") != first
+    latest = answer(fresh=True)
+    monkeypatch.setenv("ACP_MAGIC_RECORD_MODE", "replay")
+    assert answer("record") == answer(fresh=True) == latest
+
+
+def test_a_miss_names_the_nearest_and_what_differs(file, replay):
+    with acp.recording(file):
+        acp.ask("fake", "say('cats')")
+        acp.ask("fake", "say('something else entirely')")
+    with replay():
+        with pytest.raises(acp.ReplayMiss, match=r"nearest.*cats.*model: none then, 'big' now"):
+            acp.ask("fake:big", "say('cats')")
+        with pytest.raises(acp.ReplayMiss, match="the turns before it"):
+            acp.ask("fake", "say('cats')").session.ask("say('cats')")
+
+
+def test_a_live_turn_after_replayed_ones_knows_them(file):
+    with acp.recording(file):
+        first = acp.ask("fake", RANDOM).text
+        session = acp.manager.spawn("fake")
+        assert session.ask(RANDOM).replayed
+        assert session.pid is None
+        assert first in session.ask("say(heard)").text
+
+
+def test_a_live_isolated_turn_after_a_replayed_one_has_its_edits(file):
+    with acp.recording(file):
+        acp.ask("fake", WRITE, isolate=True)
+        session = acp.ask("fake", WRITE, isolate=True).session
+        assert session.ask("say(open('made').read())").text == "text"
+
+
+def test_notebooks_are_not_written_top_to_bottom(kernel, folder):
+    def ask(kernel, name, note=""):
+        return kernel.run(f"%%acp fake\n{RANDOM} # {name}{note}", cell_id=name).outputs
+
+    seen = {"A": ask(kernel, "A")}
+    kernel.run("%acp_record answers.jsonl --save-earlier")
+    ask(kernel, "B")
+    seen |= {"B": ask(kernel, "B", " edited"), "C": ask(kernel, "C")}
+    first = kernel.value("acp.metrics().prompt.size and acp.manager.replies[0].text")
+
+    restarted = Kernel(folder)
+    try:
+        restarted.run(f"{LOAD}\n%acp_record answers.jsonl")
+        assert first in ask(restarted, "A")[0]["text/plain"]
+        assert (ask(restarted, "B", " edited"), ask(restarted, "C")) == (seen["B"], seen["C"])
+        assert restarted.value("[s.pid for s in acp.manager.sessions()]") == [None]
+        assert (folder / "answers.jsonl").read_text().count("\n") == 4
+        restarted.run("%acp_record --prune")
+        assert (folder / "answers.jsonl").read_text().count("\n") == 3
+        restarted.run("%acp_record --off")
+        assert ask(restarted, "C") != seen["C"]
+    finally:
+        restarted.close()
+
+
+def test_pruning_never_empties_the_file(kernel, file):
+    with acp.recording(file):
+        acp.ask("fake", RANDOM)
+    assert "Run the notebook first" in kernel.run("%acp_record answers.jsonl --prune").error
+    assert file.read_text()
+
+
+def test_who_took_part_is_as_it_was_recorded(file, replay):
+    acp.register_agent(acp.Agent("other", SCRIPTED))
+
+    def run():
+        race = acp.compare("all", RANDOM)
+        return (
+            race._repr_mimebundle_(),
+            race.ask(RANDOM)["other"].text,
+            acp.ask("claude|fake", RANDOM).text,
+        )
+
+    with acp.recording(file):
+        live = run()
+    with replay():
+        assert run() == live
+
+
+def test_each_repeat_is_its_own_and_a_batch_resumes(file):
+    with acp.recording(file):
+        part = acp.batch([RANDOM], "fake", repeats=2).metrics
+        whole = acp.batch([RANDOM], "fake", repeats=4).metrics
+    assert whole.replayed.tolist() == [True, True, False, False]
+    assert whole.text.nunique() == 4
+    assert whole.text[:2].tolist() == part.text.tolist()
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_a_score_is_not_replayed_on_changed_code(file, folder, isolate):
+    def scored():
+        reply = acp.ask("fake", "say('x')", check="grep -q good code.py", isolate=isolate)
+        return reply.passed, reply.replayed
+
+    with acp.recording(file):
+        (folder / "code.py").write_text("good")
+        assert scored() == (True, False)
+        (folder / "notebook.ipynb").write_text("{}")
+        shutil.copy(file, folder / "another-notebooks.jsonl")
+        assert scored() == (True, True)
+        (folder / "code.py").write_text("bad")
+        assert scored() == (False, False)
+
+
+def test_a_check_function_sees_todays_expectations(file):
+    expected = ["x"]
+    with acp.recording(file):
+        for passed in (True, False):
+            assert acp.ask("fake", "say('x')", check=lambda r: r.text in expected).passed is passed
+            expected.clear()
+
+
+def test_elsewhere_replay_changes_nothing_until_apply(file, folder, replay, tmp_path, monkeypatch):
+    with acp.recording(file):
+        live = acp.ask("fake", WRITE + "; say(os.getcwd())", isolate=True)
+    elsewhere = shutil.copytree(folder, tmp_path / "colleague" / "project")
+    monkeypatch.chdir(elsewhere)
+    monkeypatch.setenv("HOME", str(tmp_path / "colleague"))
+    with replay("answers.jsonl"):
+        again = acp.ask("fake", WRITE + "; say(os.getcwd())", isolate=True)
+    assert again._repr_mimebundle_() == live._repr_mimebundle_()
+    assert os.listdir() == ["answers.jsonl"]
+    again.apply()
+    assert (elsewhere / "made").read_text() == "text"
+
+
+@pytest.mark.parametrize("mode", ["w", "wb"], ids=["text", "binary"])
+def test_a_redacted_patch_is_refused(file, monkeypatch, mode):
+    monkeypatch.setenv("MY_TOKEN", "hunter2hunter2")
+    content = "os.environ['MY_TOKEN']" + ".encode() + bytes(9)" * (mode == "wb")
+    script = f"open('made', {mode!r}).write({content}); say('x')"
+    with acp.recording(file):
+        live, again = (acp.ask("fake", script, isolate=True) for _ in range(2))
+    with pytest.raises(acp.BadInput, match="--fresh"):
+        again.apply()
+    assert "hunter2" not in file.read_text()
+    assert "GIT binary" not in file.read_text()
+    assert live.apply() == ["made"]
+
+
+def test_a_patch_that_leaves_the_folder_is_refused(file, folder):
+    with acp.recording(file):
+        acp.ask("fake", WRITE, isolate=True)
+        file.write_text(file.read_text().replace("/made", "/../made"))
+        with pytest.raises(acp.AcpError):
+            acp.ask("fake", WRITE, isolate=True).apply()
+    assert not (folder.parent / "made").exists()
+
+
+@pytest.mark.parametrize(
+    "script", ["say('a'); os._exit(1)", "say('a'); cancelled.wait()", "end('cancelled')"]
+)
+def test_only_answers_are_recorded(file, script):
+    with acp.recording(file):
+        assert acp.ask("fake", script, timeout=1, no_raise_error=True).status != "ok"
+    assert not file.exists()
+
+
+def test_late_text_amends_the_recording(file, folder):
+    script = "say('early'); end(); wait_for('go'); say(' late')"
+    with acp.recording(file):
+        acp.ask("fake", script)
+        (folder / "go").touch()
+        eventually(lambda: file.read_text().count("\n") == 2)
+        assert acp.ask("fake", script).text == "early late"
+
+
+def test_secrets_and_paths_never_reach_the_file(file, folder, monkeypatch, replay):
+    monkeypatch.setattr(redaction, "named_secrets", ["PLAIN"])
+
+    def ask(key):
+        monkeypatch.setenv("OPENAI_API_KEY", key)
+        monkeypatch.setenv("PLAIN", "pin42")
+        script = f"""
+key = os.environ["OPENAI_API_KEY"]  # {key}
+say(key[:6]); think("hm"); say(key[6:], os.environ["PLAIN"], " ", os.getcwd(), "/a")
+for shown in key[:9], key + os.environ["GH_TOKEN"] + " " + os.environ["HOME"]:
+    tool(content=[{{"type": "content", "content": {{"type": "text", "text": shown}}}}])
+"""
+        return acp.ask("fake", script, env={"GH_TOKEN": f"ghp_{key[::-1]}"})
+
+    with acp.recording(file):
+        assert ask("sk-first-secret").text.startswith("sk-first-secretpin42")
+    for private in ("sk-f", "secret", "pin42", "ghp_", str(folder), os.environ["HOME"]):
+        assert private not in file.read_text()
+    with replay():
+        assert ask("sk-other-value").text == "[redacted:OPENAI_API_KEY][redacted:PLAIN] ./a"
