@@ -1,30 +1,19 @@
 """Installed as users install it, far from the checkout, it runs `%%acp demo`."""
 
-import os
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
-from conftest import OUTER_HOME
+from tests.install.environment import ROOT, fresh_python, pip
 
-ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.timeout(900)
-
-
-def pip(python, *arguments):
-    # The real HOME, for pip's own settings and cache.
-    env = {**os.environ, "HOME": OUTER_HOME}
-    subprocess.run([python, "-m", "pip", "--quiet", *arguments], check=True, env=env)
 
 
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
-    venv = tmp_path_factory.mktemp("venv")
-    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    return venv / "bin" / "python"
+    return fresh_python(tmp_path_factory.mktemp("venv"))
 
 
 def wheel(folder):
