@@ -38,6 +38,8 @@ def image(tmp_path_factory):
 def serving(image, arguments, state):
     token = secrets.token_hex(16)
     env = {**image["env"], "JUPYTER_TOKEN": token, "JUPYTER_RUNTIME_DIR": str(state)}
+    if "--ServerApp.default_url=/lab" not in arguments:
+        env["JUPYTERLAB_WORKSPACES_DIR"] = str(state)  # So only the default URL can lead there.
     command = [
         *("jupyter", *arguments, "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
         "--LabApp.extension_manager=readonly",
@@ -62,7 +64,6 @@ def test_the_runtime_is_a_python_that_the_package_supports():
 
 @pytest.mark.parametrize(
     "arguments",
-    # The first comes first, as a visit to the notebook would itself be saved in the workspace.
     [["notebook", "--ServerApp.default_url=/lab"], ["notebook"], ["lab"]],
     ids=["repo2docker", "docker run", "lab"],
 )
@@ -72,8 +73,6 @@ def test_the_front_page_is_the_quick_start(image, arguments, tmp_path):
         page.goto(address)
         expect(page.locator(".jp-Notebook")).to_contain_text("%load_ext acp_magic")
         expect(page.locator(".lm-DockPanel .lm-mod-current")).to_contain_text("01-quick-start")
-    for visited in image["cwd"].glob(".jupyter/lab/workspaces/*"):
-        visited.unlink()  # So that the others must get there by their default URL.
 
 
 def test_the_quick_start_runs(image):
