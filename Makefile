@@ -2,9 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 AGENTS := .cache/agents
 
-.PHONY: demo test lint test-browser test-agents test-install test-ipykernel6 bench notebooks screenshots
+.PHONY: agents bench-agents demo test lint test-browser test-agents test-install test-ipykernel6 bench notebooks screenshots
 
-demo: .venv/lab.done
+demo: .venv/demo.done
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) notebooks/01-quick-start.ipynb
 
 test: .venv/test.done
@@ -21,9 +21,12 @@ lint: .venv/test.done .venv/lint.done
 test-browser: .venv/test.done
 	$(BIN)/pytest -q tests/browser
 
-# Needs npm. Installs the real CLIs (about 1.5 GB) into $(AGENTS).
-test-agents: .venv/test.done $(AGENTS)/package.json
+# Needs npm. Installs the real CLIs (about 5 GB) into $(AGENTS).
+test-agents: agents
 	tests/agents/isolated.sh $(BIN)/pytest -q -n 3 tests/agents
+
+agents: .venv/test.done $(AGENTS)/package.json
+	tests/agents/install_python_agents.sh $(BIN)/python $(AGENTS)/python
 
 test-install: .venv/test.done
 	$(BIN)/pytest -q tests/install
@@ -35,10 +38,14 @@ test-ipykernel6: .venv/test.done .cache/ipykernel6
 
 bench: .venv/test.done
 	$(BIN)/python -m compileall -q acp_magic benchmarks
-	$(BIN)/python -m benchmarks.turns
+	for name in turns evaluation workspaces context coverage; do \
+		ACP_MAGIC_PATH= $(BIN)/python -m benchmarks.$$name || exit; echo; done
+
+bench-agents: agents
+	tests/agents/isolated.sh $(BIN)/python -m benchmarks.real_agents
 
 # Runs the notebooks again, to refresh the outputs that they are committed with.
-notebooks: .venv/lab.done
+notebooks: .venv/test.done
 	ACP_MAGIC_PATH= $(BIN)/jupyter nbconvert --execute --inplace \
 		--ExecutePreprocessor.record_timing=False notebooks/*.ipynb
 
@@ -50,8 +57,10 @@ $(BIN)/python:
 		"acp-magic needs Python 3.11 or later. Try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
+EXTRAS_demo := lab,plot,kernel
+
 .venv/%.done: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet --editable '.[$(or $(EXTRAS_$*),$*)]'
 	touch $@
 
 $(AGENTS)/package.json: tests/agents/package.json

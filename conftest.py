@@ -1,6 +1,7 @@
 """Holds for the tests and for the notebooks under nbval, and for every process that they start."""
 
 import os
+import signal
 import tempfile
 
 from hypothesis import settings
@@ -16,6 +17,9 @@ os.environ.update(
     JUPYTER_CONFIG_DIR=f"{_home.name}/.jupyter",
     JUPYTER_DATA_DIR=f"{_home.name}/.jupyter-data",
 )
+
+# A shell ignores interrupts in what it runs in the background, and children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

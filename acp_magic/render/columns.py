@@ -64,7 +64,8 @@ def columns(turns: Mapping[str, Turn]) -> dict[str, str]:
     header = ["agent", "status", "check", "time", "tokens in", "out", "cost", "files changed"]
     table = table_forms([header, *(_row(target, turn) for target, turn in turns.items())])
     sides = "".join(
-        f'<div style="{styles.COLUMN}">{card["text/html"]}</div>' for card in cards.values()
+        f'<div style="{styles.COLUMN};display:grid">{card["text/html"]}</div>'
+        for card in cards.values()
     )
     stacked = {
         form: "\n\n".join(
@@ -121,6 +122,9 @@ class DiffText(str):
         text = cls("\n".join(f"{diff.path}\n{diff.patch}" for diff in differing))
         text._diffs = differing
         return text
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(printable(self))
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         shown = html.diffs(self._diffs, "") or "No difference."

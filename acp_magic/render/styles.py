@@ -17,7 +17,7 @@ NO_MATH = "mathjax_ignore tex2jax_ignore"
 MATH = "mathjax_process tex2jax_process"
 
 FRAME = f"border:1px solid {LINE};border-radius:10px;padding:10px 16px"
-COLUMNS = "display:flex;flex-wrap:wrap;gap:12px;align-items:flex-start"
+COLUMNS = "display:flex;flex-wrap:wrap;gap:12px"
 COLUMN = "flex:1 1 300px;min-width:0"
 PROSE = "line-height:1.5;overflow-wrap:break-word;min-width:0"
 FAINT = "opacity:.65;font-size:.9em"

@@ -94,7 +94,7 @@ class Source:
             return Workspace(self._snapshot, self._storage)
 
     def fingerprint(self, ignore: Iterable[PathName] = ()) -> str:
-        """A hash of the starting files, without notebooks, recordings, ignored files or `ignore`."""
+        """A hash of the starting files, but for notebooks, recordings and ignored files."""
         skipped = {os.path.relpath((self.cwd / path).resolve(), self.origin) for path in ignore}
         with self._held():
             lines = (line for path, line in self._digests.items() if path not in skipped)
@@ -108,9 +108,10 @@ class Source:
         for path in sorted(snapshot.not_ignored(snapshot.tree, paths)):
             mode, file = opened(snapshot.tree / path)
             with file:
+                if _RECORDING.match(file.read(100)):
+                    continue
+                file.seek(0)
                 digest = hashlib.file_digest(file, "sha256").digest()
-            if _RECORDING.match(data):
-                continue
             digests[path] = b"%s\0%o%s" % (os.fsencode(path), mode, digest)
         return digests
 

@@ -1,5 +1,6 @@
 """Each test gets a real CLI with an empty environment, its own HOME and a scripted model."""
 
+import contextlib
 import json
 import os
 import re
@@ -61,34 +62,44 @@ class Lab:
         return next(request for request in reversed(self.requests()) if request.get("tools"))
 
 
-@pytest.fixture(scope="session")
-def model_server(tmp_path_factory):
+@contextlib.contextmanager
+def serving_model(folder):
     assert (BIN / "node").exists(), "The agents are not installed: run `make test-agents`."
-    log = tmp_path_factory.mktemp("model") / "requests.jsonl"
+    log = folder / "requests.jsonl"
     command = [BIN / "node", Path(__file__).with_name("model_server.mjs"), PACKAGES, log]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={}) as server:
-        yield server.stdout.readline().strip(), log
-        server.terminate()
+        try:
+            yield server.stdout.readline().strip(), log
+        finally:
+            server.terminate()
+
+
+def bare_environment(folder):
+    for name in ("home", "tmp"):
+        (folder / name).mkdir()
+    bare = {
+        "PATH": f"{BIN}:/usr/bin:/bin",
+        "ACP_MAGIC_PATH": str(BIN),
+        "HOME": str(folder / "home"),
+        "TMPDIR": str(folder / "tmp"),
+    }
+    return mock.patch.dict(os.environ, bare, clear=True)
+
+
+@pytest.fixture(scope="session")
+def model_server(tmp_path_factory):
+    with serving_model(tmp_path_factory.mktemp("model")) as server:
+        yield server
 
 
 @pytest.fixture(params=CLIS)
 def signed_out(request, model_server, tmp_path, wire):
-    home, scratch = tmp_path / "home", tmp_path / "tmp"
-    home.mkdir()
-    scratch.mkdir()
+    agent = request.param
     model_server[1].write_text("")
-    bare = {
-        "PATH": f"{BIN}:/usr/bin:/bin",
-        "ACP_MAGIC_PATH": str(BIN),
-        "HOME": str(home),
-        "TMPDIR": str(scratch),
-    }
-    with mock.patch.dict(os.environ, bare, clear=True):
-        if command := CLIS[request.param].command:
-            acp.register_agent(
-                {"id": request.param, "command": [command], **CLIS[request.param].quirks}
-            )
-        yield Lab(request.param, *model_server, home)
+    with bare_environment(tmp_path):
+        if command := CLIS[agent].command:
+            acp.register_agent({"id": agent, "command": [command], **CLIS[agent].quirks})
+        yield Lab(agent, *model_server, tmp_path / "home")
         acp.manager.kill_all()
 
 

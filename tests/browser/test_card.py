@@ -3,6 +3,8 @@
 import nbformat
 from playwright.sync_api import expect
 
+from tests.support.helpers import eventually
+
 RICH = r"""Costs $5 and $10; \begin{x}y\end{x}; $e^{i\pi}$.
 
 ```python
@@ -90,3 +92,30 @@ def test_a_saved_notebook_reopens_untrusted_and_without_a_kernel(run_all, open_f
     check_rich(copy.output(1))
     expect(copy.output(1)).to_contain_text("allowed by you")
     expect(copy.output(1).locator(".acp-card")).to_have_css("border-top-style", "solid")
+
+
+def test_columns_stream_side_by_side_each_with_its_own_buttons(run_all):
+    notebook = run_all(
+        "acp.register_agent(acp.Agent('other', acp.get_agent('fake').definition.command))",
+        "%%acp fake,other,claude\nsay('hello'); run('ls'); cancelled.wait()",
+    )
+    output = notebook.output(2)
+    first, second, missing = (output.locator(".acp-live").nth(n) for n in range(3))
+    expect(missing).to_contain_text("not installed")
+    first.get_by_role("button", name="Allow once").click()
+    second.get_by_role("button", name="Deny").click()
+    expect(first).to_contain_text("allowed by you")
+    expect(second).to_contain_text("denied by you")
+    assert first.bounding_box()["y"] == second.bounding_box()["y"]
+
+    first.get_by_role("button", name="Stop").click()
+    expect(first).to_contain_text("Stopped after")
+    expect(second).to_contain_text("Working")
+    second.get_by_role("button", name="Stop").click()
+
+    cards = output.locator(".acp-columns .acp-card")
+    expect(cards).to_have_count(3)
+    expect(output.locator("tbody tr")).to_have_count(3)
+    assert cards.nth(0).bounding_box()["y"] == cards.nth(1).bounding_box()["y"]
+    notebook.page.set_viewport_size({"width": 600, "height": 1400})
+    eventually(lambda: cards.nth(0).bounding_box()["y"] < cards.nth(1).bounding_box()["y"])

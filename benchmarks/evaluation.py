@@ -1,0 +1,58 @@
+"""Comparisons and recordings, against the agent that answers at once."""
+
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import acp_magic as acp
+from benchmarks.floor import AGENT
+
+
+def seconds(action, times=1):
+    def once():
+        began = time.perf_counter()
+        action()
+        return time.perf_counter() - began
+
+    return median(once() for _ in range(times))
+
+
+def turns(count, prompt="hello"):
+    """The median turn of one conversation."""
+    session = acp.manager.spawn("a")
+    return seconds(lambda: session.ask(prompt)._repr_mimebundle_(), count)
+
+
+def main():
+    names = [chr(ord("a") + n) for n in range(16)]
+    acp.set_custom_agents(acp.Agent(name, AGENT) for name in names)
+    rows = [
+        (
+            "three 1 s agents compared",
+            seconds(lambda: acp.compare(names[:3], "second"), 5),
+            "1,300",
+        ),
+        ("sixteen 1 s agents compared", seconds(lambda: acp.compare(names, "second"), 3), ""),
+        ("a batch of 1,000 runs", seconds(lambda: acp.batch(["hello"] * 1000, "a")), ""),
+        ("a warm live turn, with its card", turns(500), ""),
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "answers.jsonl")
+        with acp.recording(file):
+            rows.append(("a turn recorded to a new file", turns(200), ""))
+            turns(10_000)
+        with acp.recording(file, "record"):
+            rows.append(("a turn recorded to a file of 10,000", turns(200), "as above"))
+        rows.append(("opening that file", seconds(lambda: acp.recording(file), 5), "500"))
+        with acp.recording(file, "replay"):
+            rows.append(("a replayed turn, with its card", turns(500), "as a warm live one"))
+    rows.append((f"a metrics table of {len(acp.metrics()):,} turns", seconds(acp.metrics, 3), ""))
+    acp.manager.kill_all()
+    print("| measure | ms | target, ms |\n|---|---|---|")
+    for name, taken, target in rows:
+        print(f"| {name} | {taken * 1000:,.{2 if taken < 0.01 else 0}f} | {target} |")
+
+
+if __name__ == "__main__":
+    main()
