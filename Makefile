@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 AGENTS := .cache/agents
 
-.PHONY: agents bench-agents demo test lint test-browser test-agents test-install test-ipykernel6 bench notebooks screenshots
+.PHONY: tables agents bench-agents demo test lint test-browser test-agents test-install test-ipykernel6 bench notebooks screenshots
 
 demo: .venv/demo.done
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) notebooks/01-quick-start.ipynb
@@ -28,6 +28,7 @@ test-agents: agents
 agents: .venv/test.done $(AGENTS)/package.json
 	tests/agents/install_python_agents.sh $(BIN)/python $(AGENTS)/python
 
+# Needs Chromium too. It installs what is committed.
 test-install: .venv/test.done
 	$(BIN)/pytest -q tests/install
 
@@ -48,6 +49,9 @@ bench-agents: agents
 notebooks: .venv/test.done
 	ACP_MAGIC_PATH= $(BIN)/jupyter nbconvert --execute --inplace \
 		--ExecutePreprocessor.record_timing=False notebooks/*.ipynb
+
+tables: .venv/test.done
+	$(BIN)/python -m docs.tables
 
 screenshots: .venv/test.done
 	ACP_MAGIC_PATH= PYTHONPATH=. $(BIN)/python docs/screenshots.py

@@ -3,14 +3,15 @@
 import os
 import warnings
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from acp_magic.core.options import Options
 from acp_magic.recordings.recording import Recording
 from acp_magic.sessions import loop
 from acp_magic.sessions.manager import manager
 from acp_magic.sessions.reply import Reply
-from acp_magic.sessions.session import OnEvent, checked_prompt
+from acp_magic.sessions.session import OnEvent, Session, checked_prompt
+from acp_magic.sessions.supplies import supplied
 from acp_magic.sessions.targets import parse_target
 from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher
 
@@ -21,6 +22,13 @@ if TYPE_CHECKING:
 
     from acp_magic.evaluation.batch import Batch
     from acp_magic.evaluation.comparison import Comparison
+
+
+def _preview(prompt: str, options: Options, session: Session | None) -> object:
+    """A string, where the caller's type says a result: a dry run is only for looking at."""
+    from acp_magic.sessions.preview import preview
+
+    return preview(prompt, options, session, None)
 
 
 def ask(
@@ -38,8 +46,11 @@ def ask(
     `on_permission` is given each `ToolCall` that needs consent, and returns True to allow it.
     `on_question` is given each `Form` that the agent asks, and returns its answers or None.
     """
-    given, target = Options.from_keywords(options), parse_target(agent)
+    given, target = supplied(Options.from_keywords(options)), parse_target(agent)
     checked_prompt(prompt)
+    if given.dry_run:
+        continued = manager.peek(target, given.session) if given.session else None
+        return cast(Reply, _preview(prompt, given, continued))
     if given.session:
         session = manager.conversation(target, given, None)
     else:
@@ -59,7 +70,10 @@ def compare(
     """Ask several agents at once. Raises only if none of them answered."""
     from acp_magic.evaluation.comparison import begin_comparison
 
-    comparison = begin_comparison(agents, prompt, Options.from_keywords(options))
+    given = supplied(Options.from_keywords(options))
+    if given.dry_run:
+        return cast("Comparison", _preview(checked_prompt(prompt), given, None))
+    comparison = begin_comparison(agents, prompt, given)
     return comparison.complete(Watcher(on_permission, on_question))
 
 
@@ -80,7 +94,11 @@ def batch(
     from acp_magic.notebook.progress import progress_bar
 
     runner = Runner(
-        prompts, agents, Options.from_keywords(options, batch=True), executor, on_permission
+        prompts,
+        agents,
+        supplied(Options.from_keywords(options, batch=True)),
+        executor,
+        on_permission,
     )
     with progress_bar() as show:
         result = runner.run(show)

@@ -101,3 +101,26 @@ def test_a_flood_of_chunks_is_coalesced_and_whole(kernel):
     assert run.text.count("word") == 10_000
     assert len(run.messages) < 300
     assert len(json.dumps([message["content"] for message in run.messages])) < 2_000_000
+
+
+def test_in_the_background_each_output_stays_in_its_own_cell(kernel, folder):
+    def start(name, script):
+        run = kernel.run(f"%%acp fake --bg --out {name}\n{script}", live=True)
+        return run.of_type("display_data")[0]["transient"]["display_id"]
+
+    places = [
+        start("first", "say('one'); wait_for('go')"),
+        start("second", "say('two'); os._exit(3)"),
+    ]
+    assert kernel.value("[first.done(), second.done()]") == [False, False]
+    (folder / "go").touch()
+    updates = {}
+    while len(updates) < 2:
+        message = kernel.client.get_iopub_msg(timeout=30)
+        assert message["msg_type"] not in ("display_data", "stream")
+        if message["msg_type"] == "update_display_data":
+            content = message["content"]
+            updates[content["transient"]["display_id"]] = content["data"]["text/plain"]
+    assert updates[places[0]].startswith("one\n")
+    assert "two\n\nAgentExited" in updates[places[1]]
+    assert kernel.value("[first.result().text, second.exception().exit_code]") == ["one", 3]

@@ -141,3 +141,37 @@ def test_help_lists_the_flags(kernel):
         "--stall-timeout SECONDS"
         in kernel.run("print(get_ipython().find_cell_magic('acp').__doc__)").text
     )
+
+
+def test_export(kernel, folder):
+    kernel.run("%acp fake say('from fake')\n%acp fake,demo:brief --out race say('compared')")
+    kernel.run(
+        "%acp_export all.md\n%acp_export 'one session.md' fake-1\n%acp_export race.html race"
+    )
+    pages = {path.name: path.read_text() for path in folder.iterdir()}
+    assert {name: ("from fake" in page, "compared" in page) for name, page in pages.items()} == {
+        "all.md": (True, True),
+        "one session.md": (True, False),
+        "race.html": (False, True),
+    }
+    assert "no session or result" in kernel.run("%acp_export x.md nobody").error
+
+
+def test_telemetry_is_off_until_asked_for_and_skips_replays(kernel):
+    kernel.run("%acp fake say('off')")
+    assert not kernel.value("'opentelemetry' in __import__('sys').modules")
+    kernel.run("""
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider, export
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+spans, provider = InMemorySpanExporter(), TracerProvider()
+provider.add_span_processor(export.SimpleSpanProcessor(spans))
+trace.set_tracer_provider(provider)
+%config AcpMagics.telemetry = True
+%acp_record answers.jsonl
+%acp fake --new say('on')
+%acp fake --new say('on')
+""")
+    assert kernel.value("[span.name for span in spans.get_finished_spans()]") == [
+        "invoke_agent fake"
+    ]

@@ -233,7 +233,8 @@ def test_secrets_and_paths_never_reach_the_file(file, folder, monkeypatch, repla
         script = f"""
 key = os.environ["OPENAI_API_KEY"]  # {key}
 say(key[:6]); think("hm"); say(key[6:], os.environ["PLAIN"], " ", os.getcwd(), "/a")
-for shown in key[:9], key + os.environ["GH_TOKEN"] + " " + os.environ["HOME"]:
+coloured = key[:2] + "\\x1b[1m" + key[2:]
+for shown in key[:9], key + os.environ["GH_TOKEN"] + coloured + " " + os.environ["HOME"]:
     tool(content=[{{"type": "content", "content": {{"type": "text", "text": shown}}}}])
 """
         return acp.ask("fake", script, env={"GH_TOKEN": f"ghp_{key[::-1]}"})

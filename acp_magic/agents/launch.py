@@ -77,6 +77,8 @@ class Launch:
     mode: str | None = None
     add_dirs: Sequence[str] = ()
     mcp_servers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    #: The names of our own tools, if one of the servers is ours.
+    tools: tuple[str, ...] = ()
     #: The top of its private copy, under --isolate, and the variables that go with that.
     workspace: str | None = None
     workspace_env: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -112,7 +114,9 @@ class Launch:
             ("continue", resume == LATEST, agent.continue_args),
         ):
             if wanted and not (template or (name in by_protocol and name not in agent.ignores)):
-                raise self.refuse(f"--{name}")
+                raise self.refuse(
+                    "--kernel or --tool" if self.tools and name == "mcp-config" else f"--{name}"
+                )
 
     def prepare(self, resume: str | None, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
         """The command and its environment, with the files that they name written."""

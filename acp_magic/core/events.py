@@ -78,6 +78,8 @@ class PermissionRequest(Event):
     tool_id: str
     #: The agent would go ahead unasked, and only wants to know whether a rule forbids it.
     only_if_denied: bool = False
+    #: It comes from our own tool server, at the moment of the call.
+    ours: bool = False
 
 
 @dataclass(slots=True)

@@ -80,6 +80,18 @@ def _several(value: Any) -> tuple[str, ...]:
     return words([value] if isinstance(value, str | os.PathLike) else value)
 
 
+def _attachable(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, str | os.PathLike | list | tuple):
+        return _several(value)
+    raise ValueError("must be names or paths, or a dict such as {'df': df}")
+
+
+def _functions(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, list | tuple) else (value,)
+
+
 def words(value: object) -> tuple[str, ...]:
     if isinstance(value, list | tuple):
         items = tuple(os.fspath(v) if isinstance(v, os.PathLike) else v for v in value)
@@ -181,6 +193,19 @@ class Options:
         3600.0,
         standing=True,
     )
+    attach: Mapping[str, Any] | tuple[str, ...] | None = _option(
+        "--with NAME_OR_PATH,...",
+        "Send these variables, figures and files.",
+        _attachable,
+        many=True,
+    )
+    dry_run: bool = _option("--dry-run", "Show what would be sent, and send nothing.")
+    kernel: bool = _option(
+        "--kernel", "Let the agent inspect the kernel, and ask to run code in it."
+    )
+    tools: tuple[Any, ...] | None = _option(
+        "--tool FUNCTION,...", "Offer a Python function as a tool.", _functions, many=True
+    )
     isolate: bool = _option("--isolate", "Work in a private copy of the folder.")
     exclude: tuple[str, ...] | None = _option(
         "--exclude GLOB", "Leave this out of the private copy.", _several, many=True
@@ -212,12 +237,20 @@ class Options:
     out: str | None = _option(
         "--out NAME", "Keep the reply in a variable.", _variable, magic_only=True
     )
+    code: bool = _option("--code", "Put the answer's code in a new cell, unrun.", magic_only=True)
+    bg: bool = _option(
+        "--bg", "Return at once and keep streaming; --out gets a future.", magic_only=True
+    )
     quiet: bool = _option(
         "--quiet", "Show nothing but permission requests and errors.", magic_only=True
     )
     no_raise_error: bool = _option(
         "--no-raise-error", "Return a failed reply instead of raising.", standing=True
     )
+
+    #: What `attach`, and `tools` and `kernel`, turned out to be.
+    attachments: tuple[Any, ...] = ()
+    offered: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
         if self.resume and self.continue_:
@@ -246,7 +279,7 @@ class Options:
         return cls._over_standing(values)
 
 
-SPECS: dict[str, Spec] = {f.name: f.metadata["spec"] for f in fields(Options)}
+SPECS: dict[str, Spec] = {f.name: f.metadata["spec"] for f in fields(Options) if f.metadata}
 
 #: Defaults set by `%config`. They hold for Python calls too, so that no call escapes them.
 standing: dict[str, Any] = {}
@@ -258,5 +291,5 @@ def checked(name: str, value: object, label: str) -> Any:
         return SPECS[name].convert(value)
     except (TypeError, ValueError) as problem:
         # The value of a variable may be a secret.
-        shown = "" if name == "env" else f" (got {value!r})"
+        shown = "" if name in ("env", "attach") else f" (got {value!r})"
         raise BadInput(f"{label} {problem}{shown}.") from None

@@ -7,6 +7,10 @@ from acp_magic.core.errors import AcpError
 from acp_magic.core.text import well_formed
 
 WRITING_KINDS = frozenset({"edit", "delete", "move"})
+#: The MCP server that holds our own tools, and how their calls are named.
+KERNEL_SERVER = "kernel"
+KERNEL_PREFIX = f"mcp__{KERNEL_SERVER}__"
+RUN_PYTHON = f"{KERNEL_PREFIX}run_python"
 _UNFINISHED = ("pending", "in_progress")
 _FIGURES = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd")
 
@@ -49,6 +53,14 @@ class ToolCall:
     decision: str = "unasked"
     decided_by: str | None = None
     revision: int = field(default=0, repr=False, compare=False)
+
+    @property
+    def runs_code(self) -> bool:
+        return self.kind == "execute" or self.name == RUN_PYTHON
+
+    @property
+    def acts(self) -> bool:
+        return self.kind in WRITING_KINDS or self.runs_code
 
     @property
     def files(self) -> list[str]:

@@ -7,9 +7,15 @@ import sys
 import threading
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acp_magic.demo import skills
+from acp_magic.demo.notebook_skills import split_attachments
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from acp_magic.demo.mcp_client import McpClient
 
 Json = dict[str, Any]
 
@@ -21,6 +27,7 @@ _OPTIONS = [
     {"optionId": "allow", "name": "Allow", "kind": "allow_once"},
     {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
 ]
+_CAPABILITIES = {"mcpCapabilities": {"http": True}}
 _ids = itertools.count(1)
 _responses: dict[object, SimpleQueue[Json]] = {}
 
@@ -37,11 +44,13 @@ class Cancelled(Exception):
 class Chat:
     """One session, and the voice that skills speak through."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, servers: list[Json]) -> None:
         self.id = f"demo-{next(_ids)}"
         self.folder = Path(folder)
         self.model = "thorough"
         self.earlier: list[str] = []
+        self.attached: dict[str, str] = {}
+        self._servers = servers
         self.cancelled = threading.Event()
 
     @property
@@ -53,6 +62,11 @@ class Chat:
         choices = [{"value": value, "name": name} for value, name in MODELS.items()]
         model = {"id": "model", "name": "Model", "category": "model", "type": "select"}
         return [{**model, "currentValue": self.model, "options": choices}]
+
+    def servers(self) -> "Iterator[McpClient]":
+        from acp_magic.demo.mcp_client import McpClient
+
+        return (McpClient(server) for server in self._servers if server.get("type") == "http")
 
     def _update(self, kind: str, /, **fields: object) -> None:
         if self.cancelled.is_set():
@@ -107,8 +121,12 @@ class Chat:
     def take_turn(self, request_id: object, blocks: list[Json]) -> None:
         prompt = "".join(block.get("text", "") for block in blocks)
         if transcript := _TRANSCRIPT.match(prompt):
-            self.earlier = [json.loads(line)["user"] for line in transcript[1].split("\n")[:-1]]
+            self.earlier = [
+                split_attachments(json.loads(line)["user"])[0]
+                for line in transcript[1].split("\n")[:-1]
+            ]
             prompt = prompt[transcript.end() :]
+        prompt, self.attached = split_attachments(prompt)
         try:
             skills.respond(self, prompt)
         except Cancelled:
@@ -129,9 +147,11 @@ def main() -> None:
             case None:
                 _responses.pop(request_id).put(message.get("result", {}))
             case "initialize":
-                send(id=request_id, result={"protocolVersion": 1, "agentCapabilities": {}})
+                send(
+                    id=request_id, result={"protocolVersion": 1, "agentCapabilities": _CAPABILITIES}
+                )
             case "session/new":
-                chat = Chat(params["cwd"])
+                chat = Chat(params["cwd"], params["mcpServers"])
                 chats[chat.id] = chat
                 send(id=request_id, result={"sessionId": chat.id, "configOptions": chat.config})
             case "session/set_config_option":

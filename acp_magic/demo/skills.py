@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from acp_magic.demo import summaries
-from acp_magic.demo.summaries import code, counted, table
+from acp_magic.demo import notebook_skills, summaries
+from acp_magic.demo.summaries import CannotDo, code, counted, table
 
 if TYPE_CHECKING:
     from acp_magic.demo.server import Chat
@@ -21,6 +21,9 @@ I am the **demo agent**: a few fixed rules, not a language model. I can:
 - `summarise FILE`
 - `write FILE: TEXT`, if you allow it
 - `what did I ask before?`
+- `profile it`, given a table by `--with`
+- `list the variables`, `inspect NAME` and `run python: CODE`, given `--kernel`
+- `call FUNCTION(x=1)`, given `--tool`
 
 For anything else, use a real agent. `%acp_agents` shows how to get one."""
 
@@ -28,10 +31,6 @@ _MOST_FILES = 2000
 _MOST_BYTES = 5_000_000
 _SKIPPED = ("__pycache__", "node_modules")
 _FILE = r"""[`'"]?(?P<name>[^\s`'":]*[^\s`'":.?,!])[`'"]?"""
-
-
-class CannotDo(Exception):
-    """Its message is the answer."""
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -133,6 +132,12 @@ def recall(chat: "Chat") -> None:
 
 
 _RULES: tuple[tuple[Callable[..., None], str], ...] = (
+    (notebook_skills.explain_failure, r"^This notebook cell failed"),
+    (notebook_skills.run_python, r"^\s*run python:(?P<source>.+)"),
+    (notebook_skills.call_function, r"^\s*call (?P<source>\w+\(.*\))"),
+    (notebook_skills.inspect_variable, r"^\s*inspect `?(?P<name>\w+)"),
+    (notebook_skills.list_variables, r"^\s*(?:list|which|what)\b[^\n]*\bvariables\b"),
+    (notebook_skills.profile, r"^\s*profile\b"),
     (
         write,
         rf"^\s*(?:write|create)\s+(?:(?:a|the|to|file)\s+)*{_FILE}"

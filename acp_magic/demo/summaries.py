@@ -6,6 +6,10 @@ import io
 from collections.abc import Iterable, Sequence, Sized
 
 
+class CannotDo(Exception):
+    """Its message is the answer."""
+
+
 def code(text: str) -> str:
     return "`" + text.replace("`", "'") + "`"
 

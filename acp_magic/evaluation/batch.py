@@ -7,6 +7,9 @@ from acp_magic.evaluation.tasks import Task
 from acp_magic.sessions.reply import Reply
 
 if TYPE_CHECKING:
+    from os import PathLike
+    from pathlib import Path
+
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
@@ -70,6 +73,12 @@ class Batch:
         from acp_magic.render.plots import pass_rates
 
         return pass_rates(self.summary())
+
+    def export(self, path: "str | PathLike[str]") -> "Path":
+        """Write a task-by-agent report, with versions and diffs, as `.html` or `.md`."""
+        from acp_magic.evaluation.export import export_batch
+
+        return export_batch(self, path)
 
     @property
     def notes(self) -> list[str]:

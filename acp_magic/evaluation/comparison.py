@@ -14,9 +14,13 @@ from acp_magic.sessions.manager import manager
 from acp_magic.sessions.reply import ANSWERED, Reply
 from acp_magic.sessions.run import Run
 from acp_magic.sessions.session import Session, checked_prompt, own_options
+from acp_magic.sessions.supplies import only_inspecting
 from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher
 
 if TYPE_CHECKING:
+    from os import PathLike
+    from pathlib import Path
+
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
@@ -88,6 +92,12 @@ class Comparison(Mapping[str, Reply]):
 
         return timeline({target: reply.turn for target, reply in self.items()})
 
+    def export(self, path: "str | PathLike[str]") -> "Path":
+        """Write the prompt, the columns and the agents' versions as `.html` or `.md`."""
+        from acp_magic.evaluation.export import export_comparison
+
+        return export_comparison(self, path)
+
     def __repr__(self) -> str:
         return f"<Comparison: {', '.join(f'{t} {reply.status}' for t, reply in self.items())}>"
 
@@ -121,6 +131,7 @@ def _begin(
 ) -> Comparison:
     for session in sessions.values():  # All first, so that a refusal leaves no turn in a queue.
         session.check_fits(options)
+    options = only_inspecting(options)
     runs = {t: Run(session, prompt, options, cell=cell) for t, session in sessions.items()}
     for run in runs.values():
         run.policy.shares_folder = len(runs) > 1 and run.session.isolation is None

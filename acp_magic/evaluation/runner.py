@@ -25,6 +25,7 @@ from acp_magic.sessions.manager import check_request, manager
 from acp_magic.sessions.reply import ANSWERED
 from acp_magic.sessions.run import Run
 from acp_magic.sessions.session import Session
+from acp_magic.sessions.supplies import only_inspecting
 from acp_magic.sessions.targets import Target
 from acp_magic.sessions.watcher import OnPermission, Unattended
 
@@ -48,7 +49,11 @@ class Runner:
             raise BadInput(
                 "on_permission cannot reach an executor's workers. Use allow= and deny=."
             )
-        self._options = replace(options, cwd=options.cwd or current_folder())
+        if executor and options.offered:
+            raise BadInput("An executor's workers cannot reach this kernel's variables or tools.")
+        if options.dry_run:
+            raise BadInput("A batch has no dry run. Try one prompt with acp.ask(dry_run=True).")
+        self._options = replace(only_inspecting(options), cwd=options.cwd or current_folder())
         self._executor, self._on_permission = executor, on_permission
         self._tasks = read_tasks(prompts)
         self._targets = parse_roster(agents, options, str(self._options.cwd))
@@ -137,7 +142,7 @@ class Runner:
             custom = registry.custom_definition(target.agent)
             sent = (target, custom, replace(task, extra={}), options, os.urandom(8).hex())
             run.delegate = partial(self._executor.submit, run_one, *sent)
-        elif self._spares[target] and not options.isolate:
+        elif self._spares[target] and not (options.isolate or options.offered):
             spare = self._spares[target].pop()
             session.connection.take_over(spare.connection)
             manager.end([spare], wait=False)
@@ -146,7 +151,11 @@ class Runner:
     def _collect(self, exchange: Exchange) -> None:
         order, task, target, repeat = self._places.pop(exchange)
         reply, session = exchange.reply, exchange.session
-        if session.alive and session.isolation is None and reply.status in ANSWERED:
+        if (
+            session.alive
+            and not (session.isolation or session.toolbox)
+            and reply.status in ANSWERED
+        ):
             self._spares[target].append(session)
         else:
             manager.end([session], wait=False)

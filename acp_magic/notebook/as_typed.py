@@ -17,7 +17,7 @@ class AcpLine(EscapedCommand):
     def find(cls, tokens_by_line: Sequence[Sequence[TokenInfo]]) -> Self | None:
         for tokens in tokens_by_line:
             first = next((token for token in tokens if token.string.strip()), None)
-            if first and re.match(r"%acp\s+[^\s?]", first.line[first.start[1] :]):
+            if first and re.match(r"%acp(_fix)?\s+[^\s?]", first.line[first.start[1] :]):
                 return cls(first.start)
         return None
 

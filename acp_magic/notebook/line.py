@@ -42,6 +42,14 @@ def first_word(text: str, flag: str) -> tuple[str, str]:
     return "".join(kept), text[index:]
 
 
+def all_words(text: str, magic: str) -> list[str]:
+    words = []
+    while text := text.strip():
+        word, text = first_word(text, magic)
+        words.append(word)
+    return words
+
+
 def _take_flag(match: re.Match[str], text: str, options: dict[str, Any]) -> str:
     flag, joined, rest = match[1], bool(match[2]), text[match.end() :]
     if flag not in _NAME_OF_FLAG:
@@ -60,22 +68,33 @@ def _take_flag(match: re.Match[str], text: str, options: dict[str, Any]) -> str:
     if not rest or (rest.startswith("--") and not joined and name != "args"):
         raise BadInput(f"{flag} needs a value: {flag} {spec.metavar}")
     value, rest = first_word(rest, flag)
-    if spec.many:
+    if spec.metavar.endswith(",..."):
+        while rest.strip() and (value.endswith(",") or rest.lstrip().startswith(",")):
+            more, rest = first_word(rest.lstrip(), flag)
+            value += more
+        options.setdefault(name, []).extend(filter(None, value.split(",")))
+    elif spec.many:
         options.setdefault(name, []).append(value)
     elif options.setdefault(name, value) != value:
         raise BadInput(f"{flag} is given twice, with different values.")
     return rest
 
 
-def parse_line(text: str) -> Line:
+def parse_line(text: str, target_flag: str | None = None) -> Line:
+    """With `target_flag`, the targets come after that flag instead of standing alone."""
     targets: str | None = None
     options: dict[str, Any] = {}
     while text := text.lstrip():
         if re.match(r"--(\s|$)", text):
             return Line(targets, options, text[3:])
-        if flag := _FLAG.match(text):
+        if (flag := _FLAG.match(text)) and flag[1] == target_flag:
+            text = text[flag.end() :].lstrip()
+            if not (named := _TARGETS.match(text)) or text.startswith("-"):
+                raise BadInput(f"{target_flag} needs an agent: {target_flag} claude")
+            targets, text = named[0], text[named.end() :]
+        elif flag:
             text = _take_flag(flag, text, options)
-        elif targets is None and (named := _TARGETS.match(text)):
+        elif targets is None and target_flag is None and (named := _TARGETS.match(text)):
             targets, text = named[0], text[named.end() :]
         else:
             break

@@ -17,6 +17,7 @@ from acp_magic.sessions.exchange import Exchange, Phase
 REPAINT_S = 0.08
 #: How long the front end has to say that it drew the card, before questions go to input().
 HANDSHAKE_S = 3.0
+BACKGROUND_HANDSHAKE_S = 600.0
 
 _CSS = f"""<style>
 .acp-style {{ display:none !important }}
@@ -163,6 +164,10 @@ class LiveCards:
     @property
     def buttons_are_dead(self) -> bool:
         return not self.seen and time.monotonic() > self._give_up
+
+    def wait_longer(self) -> None:
+        """In the background. On ipykernel 6 nothing is heard while other cells run."""
+        self._give_up = time.monotonic() + BACKGROUND_HANDSHAKE_S
 
     def refresh(self) -> float:
         """Repaint if it is time to, and return when it next will be."""

@@ -3,17 +3,26 @@
 import sys
 from typing import TYPE_CHECKING, Any
 
-from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
+from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
 from IPython.core.magic import line_cell_magic, line_magic, magics_class, no_var_expand
 
-from acp_magic.core import options
-from acp_magic.core.errors import BadInput
+from acp_magic.core import host, options
+from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.text import suggestion
 from acp_magic.notebook.as_typed import AcpLine, body_as_typed, is_assigned
+from acp_magic.notebook.completion import make_matcher
 from acp_magic.notebook.settings import Settings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from acp_magic.sessions.conversation import Cell
+
+
+_FIX_PROMPT = (
+    "This notebook cell failed. Say why in a sentence or two, "
+    "then give the whole corrected cell in one Python code block."
+)
 
 
 def _switches(line: str, magic: str, *known: str) -> list[str]:
@@ -38,10 +47,21 @@ class AcpMagics(Settings):  # type: ignore[misc]
     raw_cell = ""
     cell_id: str | None = None
     cells_run = 0
+    failed: tuple[str, Exception] | None = None
 
     def note_cell(self, info: ExecutionInfo) -> None:
         self.raw_cell, self.cell_id = info.raw_cell or "", info.cell_id
         self.cells_run += 1
+
+    def note_result(self, result: ExecutionResult | None) -> None:
+        error = result and (result.error_before_exec or result.error_in_exec)
+        if isinstance(error, Exception) and not isinstance(error, AcpError):
+            self.failed = self.raw_cell, error
+
+    def _place(self) -> "Cell | None":
+        from acp_magic.sessions.conversation import Cell
+
+        return Cell(self.cell_id, self.cells_run) if self.cell_id else None
 
     @no_var_expand
     @line_cell_magic
@@ -65,7 +85,6 @@ class AcpMagics(Settings):  # type: ignore[misc]
         """
         from acp_magic.notebook.line import parse_line
         from acp_magic.notebook.prompting import CellRun
-        from acp_magic.sessions.conversation import Cell
 
         parsed = parse_line(line)
         if cell is not None and parsed.rest.strip():
@@ -75,12 +94,51 @@ class AcpMagics(Settings):  # type: ignore[misc]
             )
         typed = None if cell is None else body_as_typed(self.raw_cell, line)
         assigned = cell is None and is_assigned(self.raw_cell, line)
-        place = Cell(self.cell_id, self.cells_run) if self.cell_id else None
-        run = CellRun(self.shell, parsed, place, whole_cell=typed is not None)
+        run = CellRun(self.shell, parsed, self._place(), whole_cell=typed is not None)
         result = run.send(parsed.rest if cell is None else typed or cell)
         return result if assigned else None
 
     acp.__doc__ = (acp.__doc__ or "").replace("\n        ", "\n") + _flags_help()
+
+    @no_var_expand
+    @line_magic
+    def acp_fix(self, line: str) -> None:
+        """Send the last cell that failed, with its traceback and an optional note.
+
+        ::
+
+            %acp_fix
+            %acp_fix --to claude,codex --code the dates are day first
+
+        It takes every flag of %%acp.
+        """
+        from acp_magic.notebook.failures import Failure
+        from acp_magic.notebook.line import parse_line
+        from acp_magic.notebook.prompting import CellRun
+
+        parsed = parse_line(line, target_flag="--to")
+        if self.failed is None:
+            raise BadInput("No cell has failed since acp-magic was loaded.")
+        attached = Failure(*self.failed).attachments()
+        run = CellRun(self.shell, parsed, self._place(), whole_cell=False, attachments=attached)
+        run.send(f"{_FIX_PROMPT}\n\n{parsed.rest}".rstrip())
+
+    @line_magic
+    def acp_export(self, line: str) -> None:
+        """Write a transcript as a self-contained page or as Markdown.
+
+        ::
+
+            %acp_export everything.html
+            %acp_export review.md claude-1
+            %acp_export report.html race
+
+        After the path may come a session's id, name or agent, or a variable that holds a reply,
+        a comparison or a batch.
+        """
+        from acp_magic.notebook.export_line import act_on
+
+        act_on(line, self.shell.user_ns)
 
     @line_magic
     def acp_agents(self, line: str) -> "DataFrame":
@@ -176,12 +234,22 @@ class AcpMagics(Settings):  # type: ignore[misc]
         print(f"Ended {', '.join(s.id for s in ended)}." if ended else "There are no sessions.")
 
 
-def load_ipython_extension(shell: InteractiveShell) -> None:
+def load_ipython_extension(shell: Any) -> None:
     _remove_hooks(shell)
     magics = AcpMagics(shell)
     shell.register_magics(magics)
     shell.events.register("pre_run_cell", magics.note_cell)
+    shell.events.register("post_run_cell", magics.note_result)
     shell.input_transformer_manager.token_transformers.append(AcpLine)
+    magics.matcher = make_matcher(shell)
+    shell.Completer.custom_matchers.append(magics.matcher)
+
+    def execute(code: str) -> Any:
+        from acp_magic.notebook.execution import execute_in
+
+        return execute_in(shell, code)
+
+    host.namespace, host.execute = shell.user_ns, execute
 
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
@@ -196,6 +264,9 @@ def _remove_hooks(shell: Any) -> None:
     if magics is None:
         return
     shell.events.unregister("pre_run_cell", magics.note_cell)
+    shell.events.unregister("post_run_cell", magics.note_result)
+    shell.Completer.custom_matchers.remove(magics.matcher)
+    host.namespace = host.execute = None
     shell.input_transformer_manager.token_transformers.remove(AcpLine)
     shell.configurables.remove(magics)
     for kind, names in magics.magics.items():

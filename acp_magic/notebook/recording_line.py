@@ -4,17 +4,14 @@ import sys
 
 from acp_magic.core.errors import BadInput
 from acp_magic.core.text import suggestion
-from acp_magic.notebook.line import first_word
+from acp_magic.notebook.line import all_words
 from acp_magic.recordings.recording import Recording
 
 _FLAGS = ("--mode", "--save-earlier", "--prune", "--off")
 
 
 def _read(line: str) -> tuple[str | None, str | None, set[str]]:
-    words: list[str] = []
-    while line := line.strip():
-        word, line = first_word(line, "%acp_record")
-        words += word.split("=", 1) if word.startswith("--mode=") else [word]
+    words = all_words(line.replace("--mode=", "--mode "), "%acp_record")
     mode = None
     if "--mode" in words:
         at = words.index("--mode")

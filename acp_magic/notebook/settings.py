@@ -4,7 +4,7 @@ from typing import Any
 
 from IPython.core.magic import Magics
 from traitlets import Any as AnyValue
-from traitlets import Bunch, List, Unicode, observe, validate
+from traitlets import Bool, Bunch, List, Unicode, observe, validate
 
 from acp_magic.core import options
 
@@ -23,6 +23,14 @@ class _Settings(Magics):
     secret_env = List(
         Unicode(), help="More variables whose values must never reach a recording or an export."
     ).tag(config=True)
+
+    telemetry = Bool(help="Report each live turn to OpenTelemetry.").tag(config=True)
+
+    @observe("telemetry")
+    def _switch_telemetry(self, change: Bunch) -> None:
+        from acp_magic.sessions.manager import manager
+
+        manager.telemetry = change.new
 
     @observe("secret_env")
     def _name_secrets(self, change: Bunch) -> None:

@@ -5,8 +5,9 @@ the click. So for the length of a turn we listen ahead of the kernel, take the m
 for our own widgets, and pass everything else on untouched.
 """
 
+import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 Handler = Callable[[dict[str, Any]], None]
 
@@ -16,27 +17,38 @@ _POLLIN = 1
 class Tap:
     """Handlers may run on another thread, so they should only leave a note."""
 
+    #: Taps overlap under --bg, so they share one listener, which stays until the last has closed.
+    _open: ClassVar[list["Tap"]] = []
+    _onward: ClassVar[Any] = None
+    _lock = threading.Lock()
+
     def __init__(self, kernel: Any) -> None:
         self._kernel = kernel
         self._handlers: dict[str, Handler] = {}
         stream: Any = getattr(kernel, "shell_stream", False)
         self._stream = stream
-        # pyzmq has no public way to read this back. Without it, no click is ever heard.
-        self._onward = getattr(self._stream, "_recv_callback", None)
-        if self._onward is not None:
-            self._stream._recv_callback = self._receive
+        with self._lock:
+            if not self._open:
+                # pyzmq has no public way to read this back. Without it, no click is ever heard.
+                Tap._onward = getattr(self._stream, "_recv_callback", None)
+                if Tap._onward is not None:
+                    self._stream._recv_callback = self._receive
+            self._open.append(self)
 
     def listen(self, widget: Any, handler: Handler) -> None:
         self._handlers[widget.model_id] = handler
 
     def poll(self) -> None:
         """ipykernel 7 reads its socket on a thread of its own; 6 has to be told to."""
-        if self._onward is not None and getattr(self._kernel, "shell_channel_thread", None) is None:
+        unread = getattr(self._kernel, "shell_channel_thread", None) is None
+        if Tap._onward and unread and threading.current_thread() is threading.main_thread():
             self._stream.flush(_POLLIN)
 
     def close(self) -> None:
-        if self._onward is not None:
-            self._stream._recv_callback = self._onward
+        with self._lock:
+            self._open.remove(self)
+            if Tap._onward is not None and not self._open:
+                self._stream._recv_callback = Tap._onward
 
     def _receive(self, frames: list[Any]) -> Any:
         session = self._kernel.session
@@ -49,7 +61,7 @@ class Tap:
             )
         except (ValueError, TypeError, LookupError):
             content = {}
-        if handler := self._handlers.get(content.get("comm_id", "")):
-            return handler(content.get("data") or {})
-        assert self._onward is not None
-        return self._onward(frames)
+        for tap in list(self._open):
+            if handler := tap._handlers.get(content.get("comm_id", "")):
+                return handler(content.get("data") or {})
+        return Tap._onward(frames)

@@ -17,6 +17,9 @@ class TerminalView(Watcher):
         self._pending: list[ToolCall] = []
         self._mid_line = False
 
+    def reserve_place(self) -> None:
+        """Never needed: a turn in the background is printed when it ends."""
+
     def attend(self, exchanges: Sequence[Exchange]) -> float:
         self._catch_up()
         if self._exchange.waiting:

@@ -28,6 +28,13 @@ class StaticView(Watcher):
         self._exchanges, self._comparison = exchanges, comparison
         self._options = exchanges[0].options
         self._handle = DisplayHandle()
+        self._reserved = False
+
+    def reserve_place(self) -> None:
+        """For --bg: a thread's output lands in whichever cell runs, but an update does not."""
+        if not self._options.quiet:
+            self._handle.display({"text/plain": "Working in the background…"}, raw=True)
+            self._reserved = True
 
     def attend(self, exchanges: Sequence[Exchange]) -> float:
         if not self._options.quiet:
@@ -38,7 +45,10 @@ class StaticView(Watcher):
     def finish(self) -> None:
         """Called once, however the turns ended."""
         if output := self._output():
-            self._handle.display(output, raw=True)
+            if self._reserved:
+                self._handle.update(output, raw=True)
+            else:
+                self._handle.display(output, raw=True)
             self._follow()
 
     def _output(self) -> dict[str, str]:
@@ -47,7 +57,7 @@ class StaticView(Watcher):
         if self._comparison is not None:
             return self._comparison._repr_mimebundle_()
         reply = self._exchanges[0].reply
-        raises = reply.error is not None and not self._options.no_raise_error
+        raises = reply.error is not None and not (self._options.no_raise_error or self._options.bg)
         if raises and not (reply.text or reply.turn.tools):
             return {}
         from acp_magic.render.bundle import bundle
@@ -61,6 +71,9 @@ class StaticView(Watcher):
 
 class PrintedView(StaticView):
     """In a terminal, where several streams at once could not be read."""
+
+    def reserve_place(self) -> None:
+        pass
 
     def finish(self) -> None:
         if output := self._output():
@@ -98,6 +111,12 @@ class LiveView(StaticView):
                 self.ask(exchange)
         return due
 
+    def reserve_place(self) -> None:
+        self._open_cards()
+        assert self._cards is not None
+        self._cards.wait_longer()
+        self._reserved = True
+
     def _open_cards(self) -> None:
         from acp_magic.notebook.live import LiveCards
 
@@ -117,7 +136,7 @@ class LiveView(StaticView):
             self._cards.close()
 
     def _replace_cards(self, output: dict[str, str], *, seen: bool) -> None:
-        if output and seen and not (self._typed and self._whole_cell):
+        if self._reserved or (output and seen and not (self._typed and self._whole_cell)):
             self._handle.update(output, raw=True)
             return
         # A front end that shows no widget may ignore updates too. Clearing also removes what
@@ -140,7 +159,8 @@ def choose_view(
 ) -> StaticView | TerminalView:
     kernel = getattr(shell, "kernel", None)
     if kernel is None:
-        alone = comparison is None and not exchanges[0].options.quiet
+        options = exchanges[0].options
+        alone = comparison is None and not (options.quiet or options.bg)
         return TerminalView(exchanges[0]) if alone else PrintedView(exchanges, comparison)
     if is_attended(kernel):
         return LiveView(exchanges, comparison, kernel, whole_cell)

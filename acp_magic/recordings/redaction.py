@@ -9,6 +9,8 @@ from itertools import accumulate
 from typing import Any
 from urllib.parse import quote
 
+from acp_magic.core.text import printable
+
 #: Further variables whose values are secret, from `%config`.
 named_secrets: list[str] = []
 
@@ -71,6 +73,13 @@ class Redactor:
 
     def pieces(self, pieces: Sequence[str]) -> list[str]:
         """Text in pieces, any of whose boundaries may fall inside a secret."""
+        redacted = self._replaced(pieces)
+        # A terminal escape may split one too, as when grep colours a part of it.
+        shown = [printable(piece) for piece in redacted]
+        unmasked = shown if shown == redacted else self._replaced(shown)
+        return redacted if unmasked == shown else unmasked
+
+    def _replaced(self, pieces: Sequence[str]) -> list[str]:
         whole = "".join(pieces)
         matches = self._matches(whole)
         match, position, result = next(matches, None), 0, []
@@ -84,7 +93,9 @@ class Redactor:
         return result
 
     def text(self, text: str) -> str:
-        return self.pieces([text])[0] if self._pattern.search(text) else text
+        return (
+            self.pieces([text])[0] if self._pattern.search(text) or not text.isprintable() else text
+        )
 
     def data(self, value: Any) -> Any:
         if isinstance(value, str):

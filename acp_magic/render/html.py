@@ -88,8 +88,9 @@ def _tool_body(call: ToolCall, turn: Turn) -> str:
     if len(output) > _MAX_OUTPUT:
         left_out = f"\n… {len(output) - _MAX_OUTPUT:,} characters left out …\n"
         output = output[: _MAX_OUTPUT // 2] + left_out + output[-_MAX_OUTPUT // 2 :]
-    if call.command and call.command != wording.tool_title(call, turn):
-        output = f"$ {call.command}\n{output}"
+    ran = call.command or wording.python_of(call)
+    if ran and ran != wording.tool_title(call, turn):
+        output = f"{ran}\n\n{output}".rstrip()
     return output and styles.pre(_safe(output), _SCROLLING)
 
 

@@ -5,7 +5,7 @@ import os
 
 from acp_magic.core.events import Changed, Checked
 from acp_magic.core.text import one_line
-from acp_magic.core.turn import WRITING_KINDS, ToolCall, Turn
+from acp_magic.core.turn import RUN_PYTHON, WRITING_KINDS, ToolCall, Turn
 
 _ENDINGS = {
     "ok": "Done in",
@@ -15,7 +15,6 @@ _ENDINGS = {
     "timeout": "Timed out after",
     "failed": "Failed after",
 }
-_ACTING = (*WRITING_KINDS, "execute")
 _VERDICTS = {True: "passed", False: "failed", None: "could not run"}
 _VERBS = {"execute": "run a command", "read": "read", "fetch": "fetch", "delete": "delete"}
 MARKS = {"completed": "✓", "failed": "✕", "denied": "⊘", "cancelled": "–", "in_progress": "●"}  # noqa: RUF001
@@ -40,8 +39,8 @@ def footer(turn: Turn) -> str:
     if usage.cost_usd is not None:
         parts.append(dollars(usage.cost_usd))
     if turn.recorded:
-        acted = (c for c in turn.tools.values() if c.status == "completed" and c.kind in _ACTING)
-        caveat = "; replay does not repeat its edits or commands" if any(acted) else ""
+        acted = (c for c in turn.tools.values() if c.status == "completed" and c.acts)
+        caveat = "; replay does not repeat its edits or the code that it ran" if any(acted) else ""
         parts.append(f"recorded {one_line(turn.recorded)}{caveat}")
     return " · ".join(parts)
 
@@ -77,7 +76,9 @@ def local_path(path: str, cwd: str) -> str:
 
 
 def tool_title(call: ToolCall, turn: Turn) -> str:
-    return one_line(call.command or local(call.title, turn) or call.name or "Tool call", 120)
+    return one_line(
+        call.command or python_of(call) or local(call.title, turn) or call.name or "Tool call", 120
+    )
 
 
 def tool_remark(call: ToolCall) -> str:
@@ -85,6 +86,7 @@ def tool_remark(call: ToolCall) -> str:
     if call.decided_by == "nobody":
         rule = {"execute": "shell", "read": "read", "search": "read", "fetch": "url"}.get(call.kind)
         rule = "write" if call.kind in WRITING_KINDS else rule
+        rule = "kernel(run_python)" if call.name == RUN_PYTHON else rule
         return (
             f"denied: nobody to ask; {f'--allow {rule} or ' if rule else ''}--allow-all allows it"
         )
@@ -94,17 +96,26 @@ def tool_remark(call: ToolCall) -> str:
         return "cancelled"
     if call.decided_by:
         return f"{call.decision} by {'you' if call.decided_by == 'user' else call.decided_by}"
-    acted = call.status == "completed" and call.kind in _ACTING
+    acted = call.status == "completed" and call.acts
     return "unasked" if acted else ""
+
+
+def python_of(call: ToolCall) -> str | None:
+    if call.name == RUN_PYTHON and isinstance(call.input, dict):
+        return str(call.input.get("code", ""))
+    return None
 
 
 def request_heading(call: ToolCall, turn: Turn) -> str:
     verb = _VERBS.get(call.kind, "edit" if call.kind in WRITING_KINDS else "use a tool")
+    verb = "run Python in this kernel" if call.name == RUN_PYTHON else verb
     return f"{turn.agent_name} wants to {verb}"
 
 
 def request_subject(call: ToolCall, turn: Turn) -> str:
     """All that the user consents to, apart from diffs. Never shortened."""
+    if (code := python_of(call)) is not None:
+        return code
     if call.command or call.url:
         return call.command or call.url or ""
     undiffed = [path for path in call.paths if path not in {diff.path for diff in call.diffs}]

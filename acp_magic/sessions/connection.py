@@ -1,16 +1,17 @@
 """A session's process: started when a turn needs one, and replaced when it no longer fits."""
 
 import threading
-from collections.abc import Callable
+from base64 import b64encode
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from acp_magic.agents import registry
 from acp_magic.agents.launch import Extras, Launch
-from acp_magic.core.errors import AgentExited
+from acp_magic.core.errors import AgentExited, BadInput
 from acp_magic.core.options import Options
-from acp_magic.core.turn import Turn
-from acp_magic.sessions.conversation import Conversation
+from acp_magic.core.turn import KERNEL_SERVER, Turn
+from acp_magic.sessions.conversation import Conversation, message
 from acp_magic.transports import transport_class
 from acp_magic.transports.base import Sink, Transport
 
@@ -53,7 +54,13 @@ class Connection:
 
     def keep_options(self) -> None:
         if self.transport:
-            self.launch = replace(self.transport.launch, restrictions=Extras(), mode=None)
+            used = self.transport.launch
+            servers = {
+                n: s for n, s in used.mcp_servers.items() if not used.tools or n != KERNEL_SERVER
+            }
+            self.launch = replace(
+                used, restrictions=Extras(), mode=None, mcp_servers=servers, tools=()
+            )
 
     def take_over(self, other: "Connection") -> None:
         """Use its process for a new conversation, which is quicker than starting one."""
@@ -83,16 +90,27 @@ class Connection:
         conversation.stale, conversation.untold = False, bool(conversation) and not resume
         return transport, True
 
-    def outgoing(self, turn: Turn, prompt: str) -> tuple[str, str | None]:
-        """The text to send, and a note if the conversation had to be restored."""
-        conversation = self._conversation
+    def send(self, turn: Turn, attachments: Sequence[Any], sink: Sink) -> str | None:
+        """Returns a note if the conversation had to be restored."""
+        conversation, transport = self._conversation, self.transport
+        assert transport is not None
+        text, note = message(turn.prompt, attachments), None
+        if not transport.takes_images and (names := [a.name for a in attachments if a.image]):
+            raise BadInput(
+                f"{turn.agent_name} cannot take images, such as {names[0]}. Save it as a file "
+                "and name that in the prompt, or ask another agent."
+            )
+        # Behind a transcript, a slash command would not be one.
+        if conversation.untold and not turn.prompt.startswith("/"):
+            text, note = conversation.before(text), "Earlier turns were restored from a transcript."
+            attachments = [*conversation.attachments, *attachments]
+        elif transport.resume and turn.startup_s is not None:
+            note = "Resumed the agent's stored conversation."
         if not conversation.inherited:
             conversation.stored_as = None
-        # Behind a transcript, a slash command would not be one.
-        if conversation.untold and not prompt.startswith("/"):
-            return conversation.before(prompt), "Earlier turns were restored from a transcript."
-        resumed = self.transport and self.transport.resume and turn.startup_s is not None
-        return prompt, "Resumed the agent's stored conversation." if resumed else None
+        transport.images = [(a.mime, b64encode(a.image).decode()) for a in attachments if a.image]
+        transport.prompt(text, sink)
+        return note
 
     def heard(self, turn: Turn) -> None:
         """After a live turn: note what the process, and what the agent stores, now know."""

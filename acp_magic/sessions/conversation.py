@@ -1,9 +1,9 @@
 """The turns that count as said, and how a new process comes to know them."""
 
 import json
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from acp_magic.core.turn import Turn
 from acp_magic.sessions.reply import ANSWERED, Reply
 
 _TOOL_OUTPUT_KEPT = 2000
@@ -20,8 +20,20 @@ class Cell(NamedTuple):
     run: int
 
 
-def _quoted(turn: Turn) -> str:
-    entry: dict[str, object] = {"user": turn.prompt, "assistant": turn.text}
+def message(prompt: str, attachments: Sequence[Any]) -> str:
+    if not attachments:
+        return prompt
+    from acp_magic.context import with_attachments
+
+    return with_attachments(prompt, attachments)
+
+
+def _quoted(reply: Reply) -> str:
+    turn = reply.turn
+    entry: dict[str, object] = {
+        "user": message(turn.prompt, reply.attachments),
+        "assistant": turn.text,
+    }
     if turn.tools:
         entry["tools"] = [
             {
@@ -55,6 +67,10 @@ class Conversation:
     def last_answer(self) -> Reply | None:
         return next((reply for reply, _ in reversed(self._turns) if reply.status in ANSWERED), None)
 
+    @property
+    def attachments(self) -> list[Any]:
+        return [attachment for reply, _ in self._turns for attachment in reply.attachments]
+
     def add(self, reply: Reply, cell: Cell | None) -> None:
         self._turns.append((reply, cell))
 
@@ -76,7 +92,7 @@ class Conversation:
             return None
         if self.inherited:
             return "A reopened conversation cannot be rewound, so this run is a further turn."
-        del self._turns[cells.index(last) :]
+        self._turns = self._turns[: cells.index(last)]
         self.stored_as, self.stale = None, True
         count = len(cells) - len(self._turns) - 1
         later = f" and {count} later turn{'s' * (count > 1)}" if count else ""
@@ -84,5 +100,5 @@ class Conversation:
 
     def before(self, prompt: str) -> str:
         """The prompt, behind a transcript. JSON quoting keeps old text from posing as new."""
-        quoted = "\n".join(_quoted(r.turn) for r, _ in self._turns if r.text or r.turn.tools)
+        quoted = "\n".join(_quoted(r) for r, _ in self._turns if r.text or r.turn.tools)
         return f"<earlier_turns>\n{_PREAMBLE}\n{quoted}\n</earlier_turns>\n\n{prompt}"

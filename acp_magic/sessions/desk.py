@@ -9,10 +9,12 @@ from typing import Any
 from acp_magic.agents.launch import Extras
 from acp_magic.core import events as ev
 from acp_magic.core.forms import Form
-from acp_magic.core.turn import ToolCall, Turn
+from acp_magic.core.turn import KERNEL_PREFIX, ToolCall, Turn
 from acp_magic.rules import Rule, grants_for
 from acp_magic.sessions.permissions import Policy
 from acp_magic.transports.base import Transport
+
+_INSPECTING = (f"{KERNEL_PREFIX}list_variables", f"{KERNEL_PREFIX}describe_variable")
 
 
 class Choice(Enum):
@@ -58,10 +60,19 @@ class Desk:
             self._hold(Inquiry(request.id, request.form))
             return
         call, launch = self._turn.tools[request.tool_id], self.transport.launch
-        if request.only_if_denied:
+        # Our own tools ask when they are called, whether or not the agent asked first.
+        asks_later = (
+            launch.tools and not request.ours and (call.name or "").startswith(KERNEL_PREFIX)
+        )
+        if request.only_if_denied or asks_later:
             if denial := self._policy.denial(call, launch):
                 self._add(denial)
             self.transport.answer(request.id, denial is None)
+        elif request.ours and not call.runs_code:
+            allowed = ev.Decision(
+                call.id, True, "--kernel" if call.name in _INSPECTING else "--tool"
+            )
+            self._settle(request.id, self._policy.denial(call, launch) or allowed)
         elif decision := self._policy.decision(call, launch, self._granted):
             self._settle(request.id, decision)
         else:

@@ -29,6 +29,9 @@ class Directory:
         self._following_kernel: set[str] = set()
         self._lock = threading.RLock()
 
+    def peek(self, target: Target, name: str | None) -> Session | None:
+        return self._sessions.get((target, name))
+
     def targets_named(self, name: str) -> list[Target]:
         return [t for (t, n), session in self._sessions.items() if n == name and not session.killed]
 

@@ -13,6 +13,7 @@ from enum import Enum
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from acp_magic.agents.launch import Launch
 from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError, AgentFailed, AgentTimeout, LoginRequired
 from acp_magic.core.options import Options
@@ -82,6 +83,10 @@ class Exchange:
     @property
     def done(self) -> bool:
         return self.phase is Phase.DONE
+
+    @property
+    def is_running(self) -> bool:
+        return self.phase is Phase.RUNNING and self.turn.status is None
 
     @property
     def elapsed_s(self) -> float:
@@ -166,10 +171,13 @@ class Exchange:
         if self._on_event and not self.done:
             self._on_event(event)
 
+    def _launch(self) -> Launch:
+        return self.session.connection.with_options(self.options)
+
     def _start(self) -> None:
         connection = self.session.connection
         connection.locate()
-        launch = self.policy.shape(connection.with_options(self.options))
+        launch = self.policy.shape(self._launch())
         self._transport, starting = connection.connect(launch, self.receive)
         self._desk.transport, self.turn.agent_name = self._transport, launch.agent.name
         self._enter(Phase.STARTING)
@@ -182,12 +190,11 @@ class Exchange:
         if self.prompt is None:
             self._finish(ev.Ended("ok"))
             return
-        text, note = self.session.connection.outgoing(self.turn, self.prompt)
-        if note:
-            self._add(ev.Notice(note, passing=True))
+        note = self.session.connection.send(self.turn, self.options.attachments, self.receive)
         self._enter(Phase.RUNNING)
         self.sent = True
-        self._transport.prompt(text, self.receive)
+        if note:
+            self._add(ev.Notice(note, passing=True))
 
     def _take(self, events: list[ev.Event]) -> None:
         amended = False
@@ -232,7 +239,7 @@ class Exchange:
                 if isinstance(event, ev.ToolUpdate) and event.changes.get("status") == "failed":
                     self._desk.explain_failure(event.id)
                 elif isinstance(event, ev.Ready) and self.phase is Phase.STARTING:
-                    self._send()
+                    self._attempt(self._send)
 
     def _on_ended(self, ended: ev.Ended) -> None:
         if self.phase is Phase.CLOSING:

@@ -5,14 +5,12 @@ import shutil
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
 from acp_magic.agents import registry
 from acp_magic.core import codec
 from acp_magic.core.errors import AgentNotFound, BadInput
 from acp_magic.core.events import Recorded
-from acp_magic.core.text import printable
 from acp_magic.core.turn import Turn
 from acp_magic.recordings.redaction import Redactor
 from acp_magic.render.export import Report, transcript
@@ -22,16 +20,6 @@ from acp_magic.sessions.reply import Reply
 Destination = str | os.PathLike[str]
 
 _FORMS = {".html": Report.html, ".md": Report.markdown}
-
-
-def _unmasked(value: Any, redactor: Redactor) -> Any:
-    """Redact what terminal escapes had hidden, as when grep colours a part of a secret."""
-    if isinstance(value, str):
-        shown = printable(value)
-        return value if shown == value or (clean := redactor.text(shown)) == shown else clean
-    if isinstance(value, dict):
-        return {key: _unmasked(item, redactor) for key, item in value.items()}
-    return [_unmasked(item, redactor) for item in value] if isinstance(value, list) else value
 
 
 def redactors_for(replies: Iterable[Reply]) -> list[Redactor]:
@@ -44,13 +32,13 @@ def redactors_for(replies: Iterable[Reply]) -> list[Redactor]:
 
 
 def public_text(text: object, redactors: Sequence[Redactor]) -> str:
-    return reduce(lambda so_far, r: _unmasked(r.text(so_far), r), redactors, str(text))
+    return reduce(lambda so_far, r: r.text(so_far), redactors, str(text))
 
 
 def public_turn(reply: Reply, others: Sequence[Redactor] = ()) -> Turn:
     """A copy with no secret and no path of this machine in it."""
     turn, redactors = reply.turn, [redactor_for(reply), *others]
-    encoded = reduce(lambda so_far, r: _unmasked(r.turn(so_far), r), redactors, codec.encode(turn))
+    encoded = reduce(lambda so_far, r: r.turn(so_far), redactors, codec.encode(turn))
     public = codec.decode(encoded, turn.agent, public_text(turn.prompt, redactors), ".")
     if recorded := (reply.shown or turn).recorded:
         public.add(Recorded(recorded))

@@ -1,7 +1,6 @@
 """Asking the user through `input()`, where there is a user to ask."""
 
 import builtins
-import signal
 import sys
 import threading
 from types import BuiltinFunctionType
@@ -11,6 +10,7 @@ from acp_magic.core.forms import Field, Form
 from acp_magic.core.turn import Turn
 from acp_magic.render import plain
 from acp_magic.sessions.desk import Choice, Question
+from acp_magic.sessions.interrupts import interruptible
 
 _TYPED = {"y": Choice.ONCE, "yes": Choice.ONCE, "s": Choice.SESSION}
 
@@ -30,13 +30,11 @@ def _someone_can_type() -> bool:
 def _typed(prompt: str) -> str:
     if not _someone_can_type():
         raise NobodyThere
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        return input(prompt).strip()
+        with interruptible():
+            return input(prompt).strip()
     except (EOFError, NotImplementedError):
         raise NobodyThere from None
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def choose(turn: Turn, question: Question) -> Choice:

@@ -1,10 +1,10 @@
 """The loop that runs turns: on the caller's thread, asleep until there is something to do."""
 
 import contextlib
-import signal
+import contextvars
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from functools import partial
 from itertools import islice
@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 from acp_magic.core.errors import Interrupted
+from acp_magic.sessions import interrupts
 from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.reply import Reply
 from acp_magic.sessions.watcher import Watcher
@@ -19,25 +20,6 @@ from acp_magic.sessions.watcher import Watcher
 T = TypeVar("T")
 
 _LONGEST_SLEEP_S = 3600.0
-
-
-@contextlib.contextmanager
-def _deferring_interrupt(on_interrupt: Callable[[], None]) -> Iterator[None]:
-    """Turn the first interrupt into a call, so that it cannot land in the middle of a step."""
-    previous = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(previous):
-        yield
-        return
-
-    def first(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        on_interrupt()
-
-    signal.signal(signal.SIGINT, first)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def run(
@@ -61,7 +43,7 @@ def run(
         alarms.put(None)
 
     try:
-        with _deferring_interrupt(interrupt):
+        with interrupts.deferred(interrupt):
             while True:
                 for exchange in (
                     () if cancelled else islice(waiting, at_once and at_once - len(active))
@@ -122,5 +104,8 @@ def in_background(work: Callable[[], T]) -> Future[T]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=do, name="acp-magic worker", daemon=True).start()
+    # In the caller's context, so that a turn's span has the caller's as its parent.
+    threading.Thread(
+        target=contextvars.copy_context().run, args=[do], name="acp-magic worker", daemon=True
+    ).start()
     return future

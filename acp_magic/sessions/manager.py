@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import logging
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -50,6 +51,8 @@ class Manager:
         self.default_agent: str | None = None
         #: Its turns are subject to the recording in force.
         self.records = records
+        #: Report live turns to OpenTelemetry.
+        self.telemetry = records and os.environ.get("ACP_MAGIC_OTEL", "").lower() in ("1", "true")
         self._sessions: dict[str, Session] = {}
         self._living: dict[str, Session] = {}
         self._directory = Directory()
@@ -130,6 +133,8 @@ class Manager:
             )
             self._living.pop(session.id, None)
             session.close()
+            if session.toolbox:
+                session.toolbox.discard()
 
         def clear_away() -> None:
             for session in ended:
@@ -209,6 +214,10 @@ class Manager:
         )
         return session
 
+    def peek(self, target: Target, name: str | None) -> Session | None:
+        """The session that `conversation` would continue, if there is one."""
+        return self._sessions.get(name or "") or self._directory.peek(target, name)
+
     def targets_named(self, name: str) -> list[Target]:
         return self._directory.targets_named(name)
 
@@ -227,6 +236,10 @@ class Manager:
     def turn_ended(self, exchange: Exchange) -> None:
         if exchange.prompt is not None:
             self.replies.append(exchange.reply)
+            if self.telemetry and not exchange.reply.replayed:
+                from acp_magic.sessions.telemetry import report
+
+                report(exchange.reply)
         if exchange.turn.error:
             self.notify(exchange.session, "error", exchange.turn.error)
         session = exchange.session
@@ -243,6 +256,10 @@ class Manager:
 def check_request(targets: Sequence[Target], options: Options) -> None:
     """Refuse what is faulty before there is a session to tidy away."""
     Policy(options)
+    if manager.telemetry:
+        from acp_magic.sessions.telemetry import require
+
+        require()
     for target in targets:
         if target.model and options.model not in (None, target.model):
             raise BadInput(f"Two models are named: {target} and --model {options.model}.")

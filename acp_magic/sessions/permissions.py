@@ -93,7 +93,7 @@ class Policy:
         if denial := self.denial(call, launch):
             return denial
         # A command may write. In plan mode only a rule that names it, or the user, lets it run.
-        if self._options.allow_all and not (self._planning and call.kind == "execute"):
+        if self._options.allow_all and not (self._planning and call.runs_code):
             return Decision(call.id, True, "--allow-all")
         if call.kind in ("read", "search") and within(call, launch.add_dirs, launch.cwd):
             return Decision(call.id, True, "--add-dir")

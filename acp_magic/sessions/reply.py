@@ -10,6 +10,9 @@ from acp_magic.core.text import one_line
 from acp_magic.core.turn import ToolCall, Turn
 
 if TYPE_CHECKING:
+    from os import PathLike
+    from pathlib import Path
+
     from acp_magic.sessions.session import Session
     from acp_magic.workspaces import Patch
 
@@ -26,6 +29,8 @@ class Reply:
         #: Its place among the session's replies, from 1.
         self.number = 0
         self.replayed = False
+        #: What `--with` sent along with the prompt.
+        self.attachments: tuple[Any, ...] = ()
         #: When its turn began, in seconds since the epoch.
         self.began_at = time.time()
         # What a recording needs to know.
@@ -43,6 +48,19 @@ class Reply:
     @property
     def text(self) -> str:
         return self.turn.text
+
+    @property
+    def code(self) -> str:
+        """The Python in the answer's code blocks; empty if there is none."""
+        from acp_magic.core.answers import code_in
+
+        return code_in(self.text)
+
+    def json(self) -> Any:
+        """The JSON value in the answer."""
+        from acp_magic.core.answers import json_in
+
+        return json_in(self.text)
 
     @property
     def status(self) -> Status | None:
@@ -137,6 +155,12 @@ class Reply:
             }
             for call in self.tool_calls
         ]
+
+    def export(self, path: "str | PathLike[str]") -> "Path":
+        """Write the prompt and its card as `.html` or `.md`."""
+        from acp_magic.sessions.export import export_replies
+
+        return export_replies([self], path)
 
     def __str__(self) -> str:
         return self.text

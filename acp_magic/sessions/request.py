@@ -41,6 +41,8 @@ def describe(prompt: str, launch: Launch, folder: str, options: Options, **more:
         "deny": sorted(set(options.deny or ())),
         "allow_all": options.allow_all,
         "check": _function(check) if callable(check) else check,
+        "attached": {attachment.name: attachment.digest[:16] for attachment in options.attachments},
+        "tools": sorted(tool.name for tool in options.offered),
         **more,
         "prompt": prompt,
     }

@@ -7,19 +7,25 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from acp_magic.agents.launch import Launch
 from acp_magic.core import codec
 from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError, AgentFailed
 from acp_magic.core.turn import Turn
-from acp_magic.recordings.recording import Recording
-from acp_magic.sessions import records, scoring
+from acp_magic.recordings.recording import Recording, digest
+from acp_magic.sessions import modules, records, scoring
 from acp_magic.sessions.exchange import Exchange, Phase
 from acp_magic.sessions.loop import in_background
 from acp_magic.sessions.reply import ANSWERED
 from acp_magic.sessions.request import describe
+from acp_magic.sessions.supplies import only_inspecting
 
 if TYPE_CHECKING:
     from acp_magic.sessions.session import Session
+
+
+def _signature(tool: Any) -> str:
+    return f"{tool.name} {digest([tool.description, tool.schema])[:8]}"
 
 
 class Run(Exchange):
@@ -31,7 +37,26 @@ class Run(Exchange):
 
     def __init__(self, session: "Session", *arguments: Any, **keywords: Any) -> None:
         super().__init__(session, *arguments, **keywords)
+        self.reply.attachments = self.options.attachments
+        if session.isolation:
+            self.options = only_inspecting(self.options)
         self._recording = Recording.current if session.manager.records and self.prompt else None
+
+    def _launch(self) -> Launch:
+        launch, session = super()._launch(), self.session
+        offered = self.options.offered
+        # A process that has our tools keeps them; they just do not answer in this turn.
+        kept = session.connection.transport.launch.tools if session.connection.transport else ()
+        if not (offered or (kept and session.toolbox)):
+            return launch
+        from acp_magic.sessions.tool_calls import ToolCalls, with_toolbox
+        from acp_magic.tools import Toolbox
+
+        toolbox = session.toolbox = session.toolbox or Toolbox()
+        if offered:
+            toolbox.offer(offered)
+            toolbox.open(ToolCalls(self, self._post, self._add).dispatch)
+        return with_toolbox(launch, toolbox, tuple(map(_signature, offered)) or kept)
 
     def _begin(self) -> None:
         session, isolation = self.session, self.session.isolation
@@ -126,11 +151,20 @@ class Run(Exchange):
             self._start()
 
     def _conclude(self) -> None:
-        workspace = self.session.isolation and self.session.isolation.workspace
+        session = self.session
+        if session.toolbox:
+            session.toolbox.shut()
+        if not session.isolation and any(call.acts for call in self.turn.tools.values()):
+            self._note_edited_modules()
+        workspace = session.isolation and session.isolation.workspace
         if self.sent and workspace and not self.cut_short:
             self._in_thread(Phase.CHECKING, lambda _: scoring.changes_in(workspace), self._score)
         else:
             self._score(None)
+
+    def _note_edited_modules(self) -> None:
+        if names := modules.edited_since(self.session.folder, self.reply.began_at):
+            self._add(ev.Notice(modules.reload_note(names)))
 
     def _score(self, changes: ev.Changed | None) -> None:
         if changes:

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from acp_magic.agents.launch import Launch
@@ -22,11 +23,13 @@ from acp_magic.sessions.conversation import Cell, Conversation
 from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.reply import Reply
 from acp_magic.sessions.run import Run
+from acp_magic.sessions.supplies import supplied
 from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher
 
 if TYPE_CHECKING:
     from acp_magic.sessions.isolation import Isolation
     from acp_magic.sessions.manager import Manager
+    from acp_magic.tools import Toolbox
 
 MAX_PROMPT = 10_000_000
 OnEvent = Callable[[Event], object]
@@ -48,9 +51,11 @@ def checked_prompt(prompt: object) -> str:
 def own_options(keywords: dict[str, Any]) -> Options:
     """For a prompt whose session is already chosen."""
     options = Options.from_keywords(keywords)
+    if options.dry_run:
+        raise BadInput("For a dry run, use acp.ask(..., session=..., dry_run=True).")
     if options.session or options.new or options.resume or options.continue_:
         raise BadInput("To choose another conversation, use acp.ask() or acp.manager.spawn().")
-    return options
+    return supplied(options)
 
 
 class Session:
@@ -72,6 +77,7 @@ class Session:
         self.granted: list[Rule] = []
         #: Paths that mean nothing on another machine, with what to write instead.
         self.private_folders = {self.folder: "."}
+        self.toolbox: Toolbox | None = None
         self.started = False
         self.manager = manager
         self._line: deque[Exchange] = deque()
@@ -154,6 +160,8 @@ class Session:
         **options: Any,
     ) -> Future[Reply]:
         """Like `ask`, but returns at once. Prompts to one session run in the order given."""
+        if options.get("kernel") or options.get("tools"):
+            raise BadInput("kernel= and tools= need the main thread. Use ask().")
         exchange = self.exchange(prompt, own_options(options), on_event)
         watcher = Watcher(on_permission, on_question)
         return loop.in_background(partial(loop.complete, exchange, watcher))
@@ -166,6 +174,12 @@ class Session:
         if not self.alive:
             raise self.death() or AgentExited(f"Session {self.id} has no process. Use ask().")
         write(text)
+
+    def export(self, path: str | os.PathLike[str]) -> Path:
+        """Write the transcript as `.html` or `.md`."""
+        from acp_magic.sessions.export import export_replies
+
+        return export_replies(self.replies, path)
 
     def cancel(self) -> None:
         """Cancel the running turn and any that wait for it. The conversation can go on."""

@@ -70,7 +70,8 @@ class AcpTransport(AcpRequests):
         if self._cancelling:
             self._emit(ev.Ended("cancelled"))
             return
-        prompt = [{"type": "text", "text": text}]
+        images = ({"type": "image", "mimeType": mime, "data": data} for mime, data in self.images)
+        prompt = [{"type": "text", "text": text}, *images]
         result = yield "session/prompt", {"sessionId": self._session_id, "prompt": prompt}
         # One call's count would pass for the turn's, and a cancelled turn repeats an old one.
         partial = self.agent.tokens_cover == "last call" and (self._used_tools or self._cancelling)

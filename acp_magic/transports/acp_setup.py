@@ -69,6 +69,7 @@ class AcpSetup(JsonRpcTransport):
                 f"it speaks ACP version {hello.get('protocolVersion')}; acp-magic speaks 1."
             )
         self._able: Json = hello.get("agentCapabilities") or {}
+        self.takes_images = bool((self._able.get("promptCapabilities") or {}).get("image"))
         yield from self._open_conversation()
 
     def _can(self, capability: str) -> bool:
@@ -134,7 +135,8 @@ class AcpSetup(JsonRpcTransport):
             yield from self._choose("mode", mode, "mode")
         except RpcError:
             raise BadInput(
-                f"{self.agent.name} ignores MCP servers in a folder that you have not trusted. "
+                f"{self.agent.name} ignores MCP servers, and so --kernel and --tool, in a folder "
+                "that you have not trusted. "
                 f"If you do trust it, run {self.agent.command[0]} there and say so."
             ) from None
 

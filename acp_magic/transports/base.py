@@ -29,6 +29,7 @@ class Transport(ABC):
     by_protocol: ClassVar[frozenset[str]] = frozenset()
     #: False if the agent prints only when it has finished, so that silence means nothing.
     streams = True
+    takes_images = False
     on_terminal: ClassVar[bool] = False
 
     def __init__(
@@ -41,6 +42,8 @@ class Transport(ABC):
         #: The end of what it printed that was not protocol.
         self.noise = ""
         self.stopping = False
+        #: For the next prompt: each a MIME type and its base64 data.
+        self.images: list[tuple[str, str]] = []
         #: What it offers, where it says: models, and slash commands with what they do.
         self.models: list[str] = []
         self.commands: dict[str, str] = {}
@@ -161,6 +164,14 @@ class Transport(ABC):
             else:
                 self._emit(ev.Exited(self._exit_error(self.process.exit_code)))
 
+    def request_consent(
+        self, tool_id: str, changes: dict[str, Any], respond: Callable[[bool | None], None]
+    ) -> None:
+        """For a call to one of our own tools, which then goes the way of the agent's requests."""
+        with self._step():
+            self._tool(tool_id, **changes)
+            self._ask(tool_id, respond, ours=True)
+
     def cancel(self) -> None:
         with self._step():
             self._cancel()
@@ -230,16 +241,10 @@ class Transport(ABC):
         known = {name: value for name, value in changes.items() if value is not None}
         self._emit(ev.ToolUpdate(str(tool_id), known))
 
-    def _ask(
-        self,
-        tool_id: object,
-        respond: Callable[[bool | None], None],
-        *,
-        only_if_denied: bool = False,
-    ) -> int:
+    def _ask(self, tool_id: object, respond: Callable[[bool | None], None], **how: bool) -> int:
         request_id = next(self._request_ids)
         self._open_requests[request_id] = respond
-        self._emit(ev.PermissionRequest(request_id, str(tool_id), only_if_denied))
+        self._emit(ev.PermissionRequest(request_id, str(tool_id), **how))
         return request_id
 
     def _inquire(self, form: Form, respond: Callable[[dict[str, Any] | None], None]) -> int:

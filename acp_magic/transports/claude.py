@@ -18,6 +18,8 @@ _INPUT_KEYS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
 
 
 class ClaudeTransport(JsonLinesTransport):
+    takes_images = True
+
     _signed_out = False
     _spoke = False
     _clearing = False
@@ -35,7 +37,7 @@ class ClaudeTransport(JsonLinesTransport):
     def _reopen(self) -> bool:
         if "/clear" not in self.commands:
             return False
-        self._clearing, self._tasks = True, TaskList()
+        self._clearing, self._tasks, self.images = True, TaskList(), []
         self._prompt("/clear")
         return True
 
@@ -55,7 +57,19 @@ class ClaudeTransport(JsonLinesTransport):
         self._asked.clear()
         if self._chosen_mode and self._mode != self._chosen_mode:
             self._control("set_permission_mode", mode=self._chosen_mode)
-        self._send({"type": "user", "message": {"role": "user", "content": text}})
+        sources = (
+            {"type": "base64", "media_type": mime, "data": data} for mime, data in self.images
+        )
+        content = [
+            *({"type": "image", "source": s} for s in sources),
+            {"type": "text", "text": text},
+        ]
+        self._send(
+            {
+                "type": "user",
+                "message": {"role": "user", "content": content if self.images else text},
+            }
+        )
 
     def _cancel(self) -> None:
         self._control("interrupt")

@@ -40,6 +40,8 @@ class CodexTransport(JsonRpcTransport):
         {"model", "effort", "mode", "add-dir", "mcp-config", "resume", "continue"}
     )
 
+    takes_images = True
+
     _turn_id: str | None = None
     _cancelling = False
     _total_tokens: object = None
@@ -132,7 +134,10 @@ class CodexTransport(JsonRpcTransport):
         self._run(self._start_turn(text))
 
     def _start_turn(self, text: str) -> Calls:
-        turn = {"input": [{"type": "text", "text": text}], **self._turn_settings}
+        images = (
+            {"type": "image", "url": f"data:{mime};base64,{data}"} for mime, data in self.images
+        )
+        turn = {"input": [{"type": "text", "text": text}, *images], **self._turn_settings}
         method, params, _ = _COMMANDS.get(text.strip(), ("turn/start", turn, ""))
         yield method, {"threadId": self.conversation_id, **params}
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return {"toolCalls": [{"name": name, "arguments": json.dumps(arguments)}]}
 
 
@@ -61,7 +61,7 @@ analytics.enabled = false
 features.plugins = false
 [model_providers.lab]
 name = "lab"
-base_url = "URL/v1"
+base_url = "URL/namespaced/v1"
 wire_api = "responses"
 env_key = "LAB_KEY"
 """

@@ -2,6 +2,7 @@
 // of aimock responses, one per model call of that turn. Every request is appended to a log.
 import { appendFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { text } from "node:stream/consumers";
 
 const [packages, log] = process.argv.slice(2);
 const { LLMock } = createRequire(`${packages}/`)("@copilotkit/aimock");
@@ -32,4 +33,19 @@ server.addFixture({
   latency: 100,
 });
 server.addFixture({ match: { predicate: () => true }, response: respond });
-console.log(await server.start());
+// Codex wants a call to an MCP tool to name the server as its namespace, which aimock cannot do.
+server.mount("/namespaced", {
+  async handleRequest(request, response, path) {
+    const headers = { "content-type": "application/json" };
+    const upstream = await fetch(url + path, { method: "POST", headers, body: await text(request) });
+    response.writeHead(upstream.status, { "content-type": upstream.headers.get("content-type") });
+    for await (const events of upstream.body.pipeThrough(new TextDecoderStream())) {
+      const split = (_, server, tool) => `"namespace":"${server.replaceAll("-", "_")}","name":"${tool}"`;
+      response.write(events.replace(/"name":"(mcp__[\w-]+?)__(\w+)"/g, split));
+    }
+    response.end();
+    return true;
+  },
+});
+const url = await server.start();
+console.log(url);

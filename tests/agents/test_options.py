@@ -82,8 +82,7 @@ def test_another_folder(lab, tmp_path):
     assert "Miso" in json.dumps(lab.last_request())
 
 
-# The scripted model cannot call a tool in one of Codex's namespaces.
-@only(n for n, cli in CLIS.items() if "mcp_config" not in cli.refuses and not n.startswith("codex"))
+@only(name for name in BUILT_IN if "mcp_config" not in CLIS[name].refuses)
 def test_an_mcp_server_under_rules(lab, mcp_file, tmp_path):
     lab.configure({"GEMINI_CLI_TRUST_WORKSPACE": "true"}, {})
     session = lab.spawn(mcp_config=mcp_file)
@@ -91,9 +90,10 @@ def test_an_mcp_server_under_rules(lab, mcp_file, tmp_path):
     offered = [tool["function"]["name"] for tool in lab.last_request()["tools"]]
     name = next((name for name in offered if "feed_cat" in name), None)
     steps = [call(name or "mcp__my-zoo__feed_cat"), "Done."]
-    if name is None:
+    if lab.agent == "qwen":
         steps.insert(0, call("tool_search", query="select:mcp__my-zoo__feed_cat"))
     session.ask(script(*steps), allow="my-zoo(other_tool)")
+    session.ask(script(*steps), allow_all=True, deny="my-zoo(feed_cat)")
     assert not (tmp_path / "bowl").exists()
     assert (
         session.ask(script(*steps), allow="my-zoo(feed_cat)").tool_calls[-1].status == "completed"

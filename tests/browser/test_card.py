@@ -119,3 +119,30 @@ def test_columns_stream_side_by_side_each_with_its_own_buttons(run_all):
     assert cards.nth(0).bounding_box()["y"] == cards.nth(1).bounding_box()["y"]
     notebook.page.set_viewport_size({"width": 600, "height": 1400})
     eventually(lambda: cards.nth(0).bounding_box()["y"] < cards.nth(1).bounding_box()["y"])
+
+
+def test_code_lands_in_a_new_cell_that_is_not_run(run_all):
+    notebook = run_all("%%acp fake --code\nsay('```python\\nprint(6 * 7)\\n```')", "print('last')")
+    expect(notebook.output(3)).to_contain_text("last")
+    expect(notebook.cell(2).locator(".cm-content")).to_have_text("print(6 * 7)")
+    expect(notebook.cell(2).locator(".jp-InputPrompt")).to_have_text("[ ]:")
+
+
+def test_a_background_turn_streams_and_asks_in_its_own_cell(run_all, folder):
+    notebook = run_all(
+        "%%acp fake --bg\nsay('begun'); wait_for('go'); run('ls')",
+        "%%acp demo:brief\nlist the files",
+    )
+    expect(notebook.output(2)).to_contain_text("Done in")
+    expect(notebook.output(1)).to_contain_text("begun")
+    (folder / "go").touch()
+    notebook.click("Allow once")
+    expect(notebook.output(1).locator(".acp-card")).to_contain_text("allowed by you")
+    expect(notebook.output(2)).not_to_contain_text("allowed")
+
+
+def test_code_runs_in_the_kernel_once_it_is_approved(run_all):
+    notebook = run_all("%%acp demo --kernel\nrun python: made = 6 * 7", "print('made', made)")
+    expect(notebook.output(1).locator(".acp-question")).to_contain_text("made = 6 * 7")
+    notebook.click("Allow once")
+    expect(notebook.output(2)).to_contain_text("made 42")

@@ -101,10 +101,11 @@ def wait_for(path):
 
 
 def turn(request_id, prompt):
-    """Only what follows a transcript is run; the whole of it is in `heard`."""
+    """A transcript and attachments are not run; the whole message is in `heard`."""
     global pending
     pending = request_id
-    exec(prompt.split("</earlier_turns>\n\n")[-1], globals(), {"heard": prompt})
+    script = prompt.split("</earlier_turns>\n\n")[-1].partition("\n\nThe user attached")[0]
+    exec(script, globals(), {"heard": prompt})
     if pending == request_id:
         end("cancelled" if cancelled.is_set() else "end_turn")
 

@@ -1,0 +1,31 @@
+"""`%acp_export`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from acp_magic.core.errors import BadInput
+from acp_magic.core.text import suggestion
+from acp_magic.notebook.line import all_words
+from acp_magic.sessions.export import export_replies
+from acp_magic.sessions.manager import manager
+
+
+def act_on(line: str, namespace: Mapping[str, Any]) -> None:
+    words = all_words(line, "%acp_export")
+    if len(words) not in (1, 2):
+        raise BadInput("Name the file, and perhaps a session: %acp_export chat.html claude-1")
+    path, which = words[0], words[-1] if words[1:] else None
+    replies = [
+        reply
+        for reply in manager.replies
+        if which in (None, reply.session.id, reply.session.name, reply.session.agent)
+    ]
+    held: Any = namespace.get(which or "")
+    if not replies and type(held).__module__.startswith("acp_magic.") and hasattr(held, "export"):
+        held.export(path)
+    elif which and not replies:
+        ids = {reply.session.id for reply in manager.replies}
+        raise BadInput(f"There is no session or result {which!r}.{suggestion(which, ids)}")
+    else:
+        export_replies(replies, path)
+    print(f"Wrote {path}.")
