@@ -66,7 +66,7 @@ class Agent:
     resume_args: Sequence[str] = ()
     #: Reopen the latest conversation in the folder.
     continue_args: Sequence[str] = ()
-    #: Options, such as "mcp-config", that it would accept and then ignore.
+    #: What it would accept and then ignore: "images", or an option such as "mcp-config".
     ignores: Sequence[str] = ()
 
     #: "asks": it asks before it writes. "read-only": it cannot ask, so it runs in `plan_mode`

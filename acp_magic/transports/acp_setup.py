@@ -69,7 +69,8 @@ class AcpSetup(JsonRpcTransport):
                 f"it speaks ACP version {hello.get('protocolVersion')}; acp-magic speaks 1."
             )
         self._able: Json = hello.get("agentCapabilities") or {}
-        self.takes_images = bool((self._able.get("promptCapabilities") or {}).get("image"))
+        images = (self._able.get("promptCapabilities") or {}).get("image")
+        self.takes_images = bool(images) and "images" not in self.agent.ignores
         yield from self._open_conversation()
 
     def _can(self, capability: str) -> bool:

@@ -81,6 +81,8 @@ class ToolReader:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._kinds: dict[object, str] = {}
+        self._known_kinds: dict[object, str] = {}
+        self._first_titles: dict[object, str] = {}
         self._printed: dict[object, str] = {}
         self._with_diffs: set[object] = set()
 
@@ -93,21 +95,29 @@ class ToolReader:
         if name:
             return f"mcp__{name}" if "__" in name else name
         name = _text(meta.get("claudeCode", meta).get("toolName")) or _text(call.get("name"))
-        label = name or _text(call.get("title")) or ""
+        # A title may be the model's own words, so it names a tool only if the kind agrees.
+        first_title = self._first_titles.setdefault(call["toolCallId"], str(call.get("title")))
+        label = name or first_title
         if call.get("kind") == "other" and " " not in label:
             for server in sorted(self._launch.mcp_servers, key=len, reverse=True):
                 if label.startswith((f"{server}-", f"{server}_")):
                     return f"mcp__{server}__{label[len(server) + 1 :]}"
         return name
 
+    def _kind(self, call: Json, name: str | None) -> str:
+        """The latest word counts: Copilot guesses a kind from a tool's name, then corrects it."""
+        call_id = call["toolCallId"]
+        label = name or str(call.get("title")).partition(":")[0]
+        if known := self._launch.agent.tool_kinds.get(label):
+            self._known_kinds[call_id] = known
+        if stated := _text(call.get("kind")):
+            self._kinds[call_id] = stated
+        return self._known_kinds.get(call_id) or self._kinds.get(call_id, "other")
+
     def fields(self, call: Json) -> Json:
         """None stands for a field that this message does not mention."""
         agent, call_id, name = self._launch.agent, call["toolCallId"], self._name(call)
-        label = name or str(call.get("title")).partition(":")[0]
-        stated = agent.tool_kinds.get(label) or _text(call.get("kind")) or "other"
-        if stated != "other":
-            self._kinds[call_id] = stated
-        kind = self._kinds.get(call_id, "other")
+        kind = self._kind(call, name)
         arguments = call["rawInput"] if isinstance(call.get("rawInput"), dict) else {}
         fields = {
             "title": _text(call.get("title")),

@@ -17,7 +17,7 @@ def feed(cat: str) -> str:
     return f"{cat} has eaten"
 
 
-@only(["claude", "codex", "copilot", "gemini", "qwen", "goose", "cline"])
+@only(["claude", "codex", "copilot", "gemini", "qwen", "goose"])
 def test_an_image_reaches_the_agent(lab):
     lab.configure({"OPENAI_MODEL": "gpt-4o"}, {})  # Qwen Code keeps images from unknown models.
     reply = acp.ask(lab.agent, script("A blank figure."), attach={"fig": Figure(figsize=(1, 1))})
@@ -56,6 +56,8 @@ def test_kernel_tools_in_the_middle_of_a_conversation(lab, monkeypatch):
 
 
 @only(["cline"])
-def test_one_that_cannot_reach_them_says_so(lab):
+def test_one_that_cannot_take_them_says_so(lab):
     with pytest.raises(acp.BadInput, match="--kernel or --tool"):
         acp.ask(lab.agent, script("Never."), tools=[feed])
+    with pytest.raises(acp.BadInput, match="cannot take images"):
+        acp.ask(lab.agent, script("Never."), attach={"fig": Figure()})

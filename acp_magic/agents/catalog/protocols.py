@@ -147,7 +147,7 @@ AGENTS = (
         version_command="cline --version",
         # Otherwise it leaves a daemon behind.
         env={"CLINE_SESSION_BACKEND_MODE": "local"},
-        ignores=["mcp-config"],
+        ignores=["mcp-config", "images"],
         usual_mode="act",
         tool_kinds={"apply_patch": "edit"},
     ),
