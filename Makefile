@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 AGENTS := .cache/agents
 
-.PHONY: tables agents bench-agents demo test lint test-browser test-agents test-install test-ipykernel6 bench notebooks screenshots
+.PHONY: test-openclaw tables agents bench-agents demo test lint test-browser test-agents test-install test-ipykernel6 bench notebooks screenshots
 
 demo: .venv/demo.done
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) notebooks/01-quick-start.ipynb
@@ -24,6 +24,12 @@ test-browser: .venv/test.done
 # Needs npm. Installs the real CLIs (about 5 GB) into $(AGENTS).
 test-agents: agents
 	tests/agents/isolated.sh $(BIN)/pytest -q -n 3 tests/agents
+
+# Not in CI, for its size. It needs the Node that comes with the other agents.
+test-openclaw: agents
+	PATH="$(CURDIR)/$(AGENTS)/node_modules/.bin:$$PATH" npm install --prefix .cache/openclaw \
+		--no-audit --no-fund --no-package-lock --loglevel=error openclaw@2026.9.6
+	tests/agents/isolated.sh $(BIN)/pytest -q tests/openclaw
 
 agents: .venv/test.done $(AGENTS)/package.json
 	tests/agents/install_python_agents.sh $(BIN)/python $(AGENTS)/python

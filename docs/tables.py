@@ -53,7 +53,7 @@ def support(agent, flag):
 
 def agents():
     def row(agent):
-        for_real = agent.id in CLIS or agent.transport == "pty"
+        for_real = agent.id in (*CLIS, "openclaw") or agent.transport == "pty"
         return [
             f"`{agent.id}`",
             agent.name,

@@ -1,5 +1,6 @@
 """Terminal IPython, on a real pty."""
 
+import subprocess
 import sys
 
 import pexpect
@@ -35,3 +36,20 @@ def test_ctrl_c_cancels_the_turn(terminal):
     terminal.expect("(?s)Stopped after.*Interrupted")
     terminal.sendline("print(r.status, r.session.alive)")
     assert terminal.expect_exact(["cancelled True", "Error"]) == 0
+
+
+def test_settings_from_ipython_config(tmp_path, monkeypatch):
+    profile = tmp_path / "ipython" / "profile_default"
+    profile.mkdir(parents=True)
+    (profile / "ipython_config.py").write_text("""
+import acp_magic
+c.InteractiveShellApp.extensions = ["acp_magic"]
+c.AcpMagics.agents = [
+    {"id": "echo", "command": ["/bin/echo", "{prompt}"], "transport": "exec"},
+    acp_magic.Agent("cat", ["/bin/cat"], "exec"),
+]
+c.AcpMagics.default_agent = "echo,cat"
+""")
+    monkeypatch.setenv("IPYTHONDIR", str(profile.parent))
+    command = [sys.executable, "-m", "IPython", "-c", "%%acp\nhello; $(there)"]
+    assert subprocess.check_output(command, text=True).count("hello; $(there)") == 2

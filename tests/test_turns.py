@@ -134,6 +134,7 @@ def test_waiting_for_the_user_counts_towards_no_limit(session):
     reply = session.ask("run('ls')", timeout=1, stall_timeout=1, on_permission=ponder)
     assert reply.text == "allowed"
     assert reply.metrics["waiting_s"] >= 1.5
+    assert [type(e).__name__ for e in reply.events[1:3]] == ["PermissionRequest", "Decision"]
 
 
 def test_figures_are_per_turn_and_unknown_is_not_zero(session):

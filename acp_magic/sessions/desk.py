@@ -57,6 +57,7 @@ class Desk:
 
     def receive(self, request: ev.PermissionRequest | ev.FormRequest) -> None:
         if isinstance(request, ev.FormRequest):
+            self._add(request)
             self._hold(Inquiry(request.id, request.form))
             return
         call, launch = self._turn.tools[request.tool_id], self.transport.launch
@@ -76,6 +77,7 @@ class Desk:
         elif decision := self._policy.decision(call, launch, self._granted):
             self._settle(request.id, decision)
         else:
+            self._add(request)
             self._hold(Question(request.id, call, grants_for(call, launch.cwd)))
 
     def explain_failure(self, tool_id: str) -> None:

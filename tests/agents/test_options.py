@@ -205,3 +205,24 @@ def test_no_port_is_open_without_a_password(lab):
         connection = http.client.HTTPConnection("127.0.0.1", socket.laddr.port, timeout=10)
         connection.request("GET", "/session")
         assert connection.getresponse().status == 401
+
+
+@only(["copilot"])
+def test_copilots_own_options_go_through_arg(lab):
+    def tools_given(*args):
+        acp.ask(lab.agent, script("Hello."), args=args).session.kill()
+        return {tool["function"]["name"] for tool in lab.last_request()["tools"]}
+
+    accepted = ["--no-custom-instructions", "--no-ask-user", "--no-auto-update"]
+    accepted += ["--secret-env-vars=LAB_KEY", "--max-ai-credits=100"]
+    assert "bash" in tools_given(*accepted)
+    assert "bash" not in tools_given("--excluded-tools=bash")
+    assert tools_given("--available-tools=view") == {"view"}
+
+
+@only(["copilot"])
+def test_copilots_autopilot(lab):
+    done = call("task_complete", summary="Done.")
+    assert (
+        acp.ask(lab.agent, script(done, "Done."), mode="autopilot", allow_all=True).status == "ok"
+    )
