@@ -1,0 +1,153 @@
+"""pandas and Polars frames and series, read a column at a time so that nothing is copied."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from acp_magic.context.kinds import is_a
+
+if TYPE_CHECKING:
+    from acp_magic.context.fingerprint import Fingerprint
+
+#: pandas finds nulls among text and objects one by one. Past this many cells it is an estimate.
+MAX_COUNTED = 20_000_000
+
+
+class Column(NamedTuple):
+    name: Any
+    dtype: str
+    #: The values, in something that can be indexed by position.
+    values: Any
+    #: Gives a run of values: as an array if `numeric`, else as a list.
+    part: Callable[[int, int], Any]
+    numeric: bool
+    nulls: int = 0
+    estimated: bool = False
+    #: What the values do not tell: a time zone, or the categories that they stand for.
+    meaning: Any = None
+
+
+class Table(NamedTuple):
+    kind: str
+    rows: int
+    columns: list[Column]
+    #: The levels of the index, unless it only counts the rows.
+    levels: list[Column]
+
+    def add_to(self, fingerprint: "Fingerprint") -> None:
+        columns = self.levels + self.columns
+        fingerprint.note(self.kind, self.rows, len(self.levels), [c.nulls for c in columns])
+        fingerprint.add([column.name for column in columns])
+        # Numbers are quick, and leave the rest of their share to text.
+        for done, column in enumerate(sorted(columns, key=lambda column: not column.numeric)):
+            if column.meaning is not None:
+                fingerprint.add(column.meaning)
+            add = fingerprint.add_numbers if column.numeric else fingerprint.add_objects
+            add(self.rows, column.part, len(columns) - done)
+
+
+def _is_text(dtype: Any) -> bool:
+    return dtype.kind not in "biufcmM" and dtype.name != "category"
+
+
+def _pandas_column(name: Any, source: Any, step: int = 1) -> Column:
+    import numpy as np
+    import pandas as pd
+
+    dtype, values = source.dtype, source.array
+    meaning: Any = None
+    raw: Any = None
+    if isinstance(dtype, np.dtype):
+        raw = source.to_numpy()
+    elif isinstance(dtype, pd.CategoricalDtype):
+        raw, meaning = values.codes, dtype.categories.to_numpy()
+    elif isinstance(dtype, pd.DatetimeTZDtype):
+        raw, meaning = source.values, str(dtype.tz)
+    elif isinstance(dtype, pd.PeriodDtype):
+        raw, meaning = values.asi8, str(dtype)
+    text = _is_text(dtype)
+
+    def part(start: int, stop: int) -> Any:
+        if text:
+            block = np.asarray(values[start:stop], dtype=object).tolist()
+            # Versions of pandas differ in whether missing text is None or NaN.
+            if set(map(type, block)) != {str}:
+                for position in np.flatnonzero(values[start:stop].isna()).tolist():
+                    block[position] = None
+            return block
+        if raw is not None:
+            return raw[start:stop]
+        block = values[start:stop]
+        filled = block.to_numpy(dtype.numpy_dtype, na_value=np.zeros((), dtype.numpy_dtype)[()])
+        return np.concatenate([filled.view("u1"), np.asarray(block.isna()).view("u1")])
+
+    step = step if text else 1
+    nulls = int(np.count_nonzero(values[::step].isna())) * step
+    numeric = not text and (raw is not None or hasattr(dtype, "numpy_dtype"))
+    text = not numeric
+    return Column(name, str(dtype), values, part, numeric, nulls, step > 1, meaning)
+
+
+class _Level(NamedTuple):
+    """One level of a MultiIndex, looked up on demand, as spelling it out would copy it."""
+
+    labels: Any
+    codes: Any
+
+    def __getitem__(self, row: Any) -> Any:
+        return None if self.codes[row] < 0 else self.labels[self.codes[row]]
+
+    def part(self, start: int, stop: int) -> Any:
+        return self.codes[start:stop]
+
+
+def _pandas_index(index: Any) -> list[Column]:
+    import pandas as pd
+
+    if isinstance(index, pd.MultiIndex):
+        columns = []
+        for name, labels, codes in zip(index.names, index.levels, index.codes, strict=True):
+            level = _Level(labels, codes)
+            column = Column(name, str(labels.dtype), level, level.part, numeric=True)
+            columns.append(column._replace(meaning=labels.to_numpy()))
+        return columns
+    if index.name is None and index.dtype.kind == "i" and index.equals(pd.RangeIndex(len(index))):
+        return []
+    return [_pandas_column(index.name, index, 1 + len(index) // MAX_COUNTED)]
+
+
+def _polars_column(series: Any) -> Column:
+    import polars as pl
+
+    dtype = series.dtype
+    physical = series.to_physical() if dtype.is_temporal() else series
+    numeric = physical.dtype.is_numeric() and physical.dtype not in (pl.Decimal, pl.Int128)
+    nulls = series.null_count()
+
+    def part(start: int, stop: int) -> Any:
+        block = physical.slice(start, stop - start)
+        if not numeric:
+            return block.to_list()
+        if not nulls:
+            return block.to_numpy()
+        import numpy as np
+
+        # Left to itself, Polars would turn integers into floats, and nulls into NaN.
+        filled, missing = block.fill_null(0).to_numpy(), block.is_null().to_numpy()
+        return np.concatenate([filled.view("u1"), missing.view("u1")])
+
+    meaning = str(dtype) if dtype.is_temporal() else None
+    return Column(series.name, str(dtype), series, part, numeric, nulls, meaning=meaning)
+
+
+def table_of(value: Any) -> Table:
+    if is_a(value, "polars", "Series"):
+        return Table("Polars Series", len(value), [_polars_column(value)], [])
+    if is_a(value, "polars", "DataFrame"):
+        return Table("Polars DataFrame", len(value), [*map(_polars_column, value)], [])
+    single = is_a(value, "pandas", "Series")
+    named = [(value.name, value)] if single else list(value.items())
+    text_cells = len(value) * sum(_is_text(series.dtype) for _, series in named)
+    step = max(-(-text_cells // MAX_COUNTED), 1)
+    columns = [_pandas_column(name, series, step) for name, series in named]
+    kind = "pandas Series" if single else "pandas DataFrame"
+    return Table(kind, len(value), columns, _pandas_index(value.index))

@@ -1,0 +1,77 @@
+"""Taking the code, or the JSON, out of an answer that was written for a person."""
+
+import json
+import re
+from textwrap import dedent
+from typing import Any
+
+from acp_magic.core.errors import AcpError
+
+_PYTHON = {"", "python", "python3", "py", "py3", "ipython", "ipython3"}
+#: A bracket that is not a subscript, followed by what JSON would have there.
+_OPENING = re.compile(r'(?<![\w\])])(?:\{\s*["}]|\[\s*(?:[-\d"\[\]{]|true|false|null))')
+_NESTING = re.compile(r'"(?:[^"\\]|\\.)*+"|[\[\]{}]')
+_ADVICE = "Ask for one JSON value in a ```json block; reply.text has the answer as it came."
+
+
+def _blocks(text: str) -> list[tuple[str, str]]:
+    """The language and content of each fenced block."""
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt("commonmark", {"html": False}).disable("inline").parse(text)
+    return [
+        (re.split(r"[^\w+#-]", token.info.lower().lstrip(" {."))[0], token.content)
+        for token in tokens
+        if token.type == "fence"
+    ]
+
+
+def code_in(text: str) -> str:
+    """The answer's Python. Beside labelled Python, an unlabelled block is usually its output."""
+    blocks = [(label, code) for label, code in _blocks(text) if label in _PYTHON and code.strip()]
+    chosen = [code for label, code in blocks if label] or [code for _, code in blocks]
+    return "\n\n".join(dedent(code).strip("\n") for code in chosen)
+
+
+def _decoded(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _bracketed(text: str) -> list[str]:
+    """Outermost brackets only, so that a part of a broken value never passes for the whole."""
+    spans, end = [], 0
+    while opening := _OPENING.search(text, end):
+        depth, end = 0, len(text)
+        for mark in _NESTING.finditer(text, opening.start()):
+            depth += (mark[0] in "[{") - (mark[0] in "]}")
+            if not depth:
+                end = mark.end()
+                break
+        spans.append(text[opening.start() : end])
+    return spans
+
+
+def _candidates(text: str) -> list[str]:
+    blocks = _blocks(text)
+    labelled = [body for label, body in blocks if label == "json"]
+    bare = [body for label, body in blocks if not label and _OPENING.match(body.lstrip())]
+    return (labelled or bare)[-1:] or list(dict.fromkeys(_bracketed(text)))
+
+
+def json_in(text: str) -> Any:
+    """The whole text, else its last fenced JSON block, else the one JSON value in its prose."""
+    try:
+        return _decoded(text)
+    except ValueError:
+        candidates = _candidates(text)
+    if not candidates:
+        raise AcpError(f"The answer holds no JSON. {_ADVICE}")
+    if len(candidates) > 1:
+        raise AcpError(f"The answer holds {len(candidates)} things that could be JSON. {_ADVICE}")
+    try:
+        return _decoded(candidates[0])
+    except ValueError as problem:
+        raise AcpError(f"The JSON in the answer is not valid: {problem}. {_ADVICE}") from None

@@ -1,0 +1,159 @@
+"""Tab completion on the magics' lines, from what is known without starting anything."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from IPython.core.completer import (
+    CompletionContext,
+    SimpleCompletion,
+    SimpleMatcherResult,
+    context_matcher,
+)
+
+from acp_magic.core.errors import BadInput
+from acp_magic.core.options import SPECS
+
+_OUR_LINE = re.compile(r"\s*(?:[\w.]+\s*=\s*)?(%%?)(acp\w*)\s(.*)")
+#: The word being typed, and the flag, if any, that stands before it.
+_TAIL = re.compile(r"(?:^|(?<=\s))(?:(--?[\w-]+)(?:=|\s+(?!-)))?(\S*)$")
+_SWITCHES = {
+    "acp_agents": ["--refresh", "--check"],
+    "acp_metrics": ["--tools"],
+    "acp_kill": ["--all"],
+    "acp_record": ["--mode", "--save-earlier", "--prune", "--off"],
+}
+#: What could stand in place of a fragment that ends at the cursor.
+Offer = tuple[str, Iterable[str]]
+
+
+def _sessions() -> list[Any]:
+    module = sys.modules.get("acp_magic.sessions.manager")
+    return module.manager.sessions() if module else []
+
+
+def _models(agents: Iterable[str]) -> list[str]:
+    from acp_magic.demo.server import MODELS
+
+    wanted = {agent.partition(":")[0].strip().lower() for agent in agents}
+    models = list(MODELS) if "demo" in wanted else []
+    for session in _sessions():
+        if session.agent in wanted and session.connection.transport:
+            models += session.connection.transport.models
+    return models
+
+
+def _targets(word: str) -> Offer:
+    from acp_magic.agents.registry import _definitions
+
+    *earlier, last = re.split("[,|]", word)
+    agent, colon, model = last.partition(":")
+    if colon:
+        return model, _models([agent])
+    return last, [*_definitions(), *([] if earlier else ["all"])]
+
+
+def _paths(word: str, *, folders_only: bool = False) -> list[str]:
+    folder, start = os.path.split(word)
+    with suppress(OSError, ValueError), os.scandir(os.path.expanduser(folder) or ".") as entries:
+        return [
+            os.path.join(folder, entry.name).replace(" ", "\\ ") + "/" * entry.is_dir()
+            for entry in entries
+            if entry.name.startswith(start) and (start or entry.name[0] != ".")
+            if entry.is_dir() or not folders_only
+        ]
+    return []
+
+
+def _values(shell: Any, flag: str, word: str, targets: str | None) -> Offer:
+    if flag == "--to":
+        return _targets(word)
+    if flag == "--model":
+        named = re.split("[,|]", targets) if targets else [s.agent for s in _sessions()]
+        return word, _models(named)
+    if flag == "--session":
+        return word, [session.name for session in _sessions() if session.name]
+    if flag in ("--cwd", "--add-dir", "--share", "--mcp-config"):
+        return word, _paths(word, folders_only=flag in ("--cwd", "--add-dir"))
+    if flag not in ("--with", "--tool", "--check"):
+        return word, []
+    last = word.rpartition(",")[2]
+    variables = {
+        name: value
+        for name, value in list(shell.user_ns.items())
+        if isinstance(name, str) and name[:1] != "_"
+        if name not in shell.user_ns_hidden or shell.user_ns_hidden[name] is not value
+    }
+    if flag == "--with":
+        return last, [*variables, *_paths(last)]
+    return last, [n for n, v in variables.items() if callable(v) and not isinstance(v, type)]
+
+
+def _on_prompt_line(shell: Any, magic: str, text: str) -> Offer:
+    from acp_magic.notebook.line import parse_line
+
+    flags = {flag: spec.metavar for spec in SPECS.values() for flag in spec.flags}
+    if magic == "acp_fix":
+        flags["--to"] = "TARGETS"
+    text = re.sub(r"\s*([,|])\s*", r"\1", text)
+    tail = _TAIL.search(text)
+    assert tail
+    flag, word = tail[1] if flags.get(tail[1]) else None, tail[2]
+    before = text[: tail.start() if flag else tail.start(2)]
+    if magic == "acp_fix":
+        # Its agents follow --to, so any bare word begins its note.
+        named = re.search(r"--to[=\s]+(\S+)", before)
+        before = f"{named[1]} {before.replace(named[0], '')}" if named else f"all {before}"
+    try:
+        # If one more flag would be read as a flag, the prompt has not begun.
+        line = parse_line(before + " --new")
+    except BadInput:
+        return word, []
+    if line.rest:
+        return word, []
+    if flag:
+        return _values(shell, flag, word, None if line.targets == "all" else line.targets)
+    if word.startswith("-"):
+        return word, flags
+    return (word, []) if line.targets else _targets(word)
+
+
+def _offer(shell: Any, magic: str, text: str) -> Offer:
+    if magic in ("acp", "acp_fix"):
+        return _on_prompt_line(shell, magic, text)
+    *earlier, word = re.split(r"\s+", text)
+    if magic == "acp_record" and earlier[-1:] == ["--mode"]:
+        return word, ["auto", "replay", "record"]
+    if word.startswith("-"):
+        return word, _SWITCHES.get(magic, [])
+    if magic == "acp_record" or (magic == "acp_export" and not any(earlier)):
+        return word, _paths(word)
+    if magic in ("acp_kill", "acp_export"):
+        names = [name for session in _sessions() for name in (session.id, session.name) if name]
+        return word, names + [session.agent for session in _sessions() if magic == "acp_kill"]
+    return word, _SWITCHES.get(magic, [])
+
+
+def make_matcher(shell: Any) -> Any:
+    """A matcher for `shell.Completer.custom_matchers`."""
+
+    @context_matcher(identifier="acp_magic")  # type: ignore[untyped-decorator,unused-ignore]
+    def matcher(context: CompletionContext) -> SimpleMatcherResult:
+        ours = _OUR_LINE.fullmatch(context.text_until_cursor)
+        if not ours:
+            return {"completions": []}
+        above = "".join(context.full_text.split("\n")[: context.cursor_line]).strip()
+        if above.startswith("%%acp") or (above and ours[1] == "%%"):
+            return {"completions": []}
+        fragment, words = _offer(shell, ours[2], ours[3])
+        found = sorted({word for word in words if word.lower().startswith(fragment.lower())})
+        return {
+            "completions": [SimpleCompletion(word, type="param") for word in found],
+            "matched_fragment": fragment,
+            "suppress": True,
+        }
+
+    return matcher
