@@ -13,7 +13,7 @@ from acp_magic.sessions.reply import Reply
 from acp_magic.sessions.session import OnEvent, Session, checked_prompt
 from acp_magic.sessions.supplies import supplied
 from acp_magic.sessions.targets import parse_target
-from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher
+from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher, check_callbacks
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -48,6 +48,8 @@ def ask(
     """
     given, target = supplied(Options.from_keywords(options)), parse_target(agent)
     checked_prompt(prompt)
+    check_callbacks(on_event=on_event)
+    watcher = Watcher(on_permission, on_question)
     if given.dry_run:
         continued = manager.peek(target, given.session) if given.session else None
         return cast(Reply, _preview(prompt, given, continued))
@@ -55,7 +57,6 @@ def ask(
         session = manager.conversation(target, given, None)
     else:
         [session] = manager.gather([target], given)
-    watcher = Watcher(on_permission, on_question)
     return loop.complete(session.exchange(prompt, given, on_event), watcher)
 
 
@@ -73,8 +74,8 @@ def compare(
     given = supplied(Options.from_keywords(options))
     if given.dry_run:
         return cast("Comparison", _preview(checked_prompt(prompt), given, None))
-    comparison = begin_comparison(agents, prompt, given)
-    return comparison.complete(Watcher(on_permission, on_question))
+    watcher = Watcher(on_permission, on_question)
+    return begin_comparison(agents, prompt, given).complete(watcher)
 
 
 def batch(

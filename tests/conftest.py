@@ -22,6 +22,7 @@ def folder(tmp_path, monkeypatch):
     acp.set_custom_agents([])
     options.standing.clear()
     Recording.current = None
+    Recording._unsaved_facts.clear()
 
 
 @pytest.fixture(autouse=True)

@@ -163,3 +163,23 @@ if not os.path.exists({str(tmp_path / "struck")!r}):
     assert result.metrics.passed.tolist() == [True, True, True, False] * 2
     assert again.metrics.replayed.all()
     assert result.replies[0].apply() == ["made"]
+
+
+def test_a_run_that_the_agent_cancels_counts_against_it():
+    result = acp.batch(["say('x')", "end('cancelled')"], "fake", check=lambda _: True)
+    assert result.summary().loc["fake", ["pass_rate", "errors"]].tolist() == [0.5, 1]
+
+
+def test_what_is_excluded_is_not_seen(folder):
+    (folder / "answers.txt").touch()
+    assert (
+        acp.batch(["say(str(os.listdir()))"], "fake", exclude="answers.txt").replies[0].text == "[]"
+    )
+
+
+def test_a_worker_with_other_files_fails_its_run(folder):
+    edit = f"open({str(folder / 'new.py')!r}, 'w').close(); say('x')"
+    with ThreadPoolExecutor(1) as pool:
+        table = acp.batch([edit, "say('x')"], "fake", isolate=True, executor=pool).metrics
+    assert table.status.tolist() == ["ok", "failed"]
+    assert "not those that the batch began with" in table.error[1]

@@ -3,12 +3,13 @@
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 import acp_magic as acp
-from tests.support.helpers import SCRIPTED, eventually
+from tests.support.helpers import SCRIPTED, eventually, is_running
 
 ME = "os.environ['ME']"
 # Each writes its own name into calc.py, after asking.
@@ -156,6 +157,9 @@ def asserting(reply):
         (lambda r: 0, False),
         (asserting, False),
         (lambda r: 1 / 0, None),
+        (lambda r: (False, "why"), None),
+        (lambda r: pytest.fail("no"), False),
+        (lambda r: r.session.ask("say(1)"), None),
     ],
 )
 def test_a_function_as_the_check(check, passed):
@@ -190,3 +194,38 @@ def test_rerunning_an_isolated_cell_starts_from_the_files_as_they_are_now(kernel
     (folder / "calc.py").write_text("edited")
     kernel.run(cell, cell_id="c")
     assert kernel.value("r.text") == "edited"
+
+
+def test_a_slow_check_function_holds_up_nobody_and_has_a_limit():
+    b_has_ended = threading.Event()
+
+    def check(reply):
+        if reply.session.agent == "b":
+            threading.Event().wait()
+        return b_has_ended.wait(10)
+
+    def answer_b(_):
+        b_has_ended.set()
+        return True
+
+    script = f"{ME} == 'b' and (time.sleep(0.3) or run('ls')); say('x')"
+    race = acp.compare("a,b", script, check=check, check_timeout=2, on_permission=answer_b)
+    assert race["a"].passed is True
+    assert "still running after 2 s" in race.metrics.error["b"]
+
+
+def test_killing_a_session_stops_its_check_and_records_no_verdict(folder):
+    with acp.recording("answers.jsonl"):
+        session = acp.manager.spawn("a", isolate=True)
+        future = session.submit("say('x')", check=f"echo $$ > {folder}/pid; exec sleep 100")
+    pid = int(eventually(lambda: (folder / "pid").exists() and (folder / "pid").read_text()))
+    session.kill()
+    assert future.result().passed is None
+    eventually(lambda: not is_running(pid))
+    assert not (folder / "answers.jsonl").exists()
+
+
+def test_a_command_cannot_score_agents_that_share_a_folder():
+    with pytest.raises(acp.BadInput, match="Add --isolate"):
+        acp.compare("a,b", "say('x')", check="true")
+    assert acp.manager.sessions() == []

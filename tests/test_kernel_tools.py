@@ -86,3 +86,14 @@ def test_in_the_background_they_are_refused(kernel):
     assert "not --bg" in kernel.run("%acp demo --bg --kernel hi").error
     with pytest.raises(acp.BadInput, match="main thread"):
         acp.manager.spawn("demo").submit("hi", tools=[double])
+
+
+def test_the_token_is_redacted_where_an_agent_repeats_it(fake, folder):
+    fake("HELLO['agentCapabilities'] = {'mcpCapabilities': {'http': True}}")
+    with acp.recording("answers.jsonl"):
+        reply = acp.ask(
+            "fake",
+            "say(received[1]['params']['mcpServers'][0]['headers'][0]['value'])",
+            tools=double,
+        )
+    assert reply.text.split()[1] not in (folder / "answers.jsonl").read_text()

@@ -175,3 +175,25 @@ trace.set_tracer_provider(provider)
     assert kernel.value("[span.name for span in spans.get_finished_spans()]") == [
         "invoke_agent fake"
     ]
+
+
+def test_a_refused_rerun_costs_nothing(kernel):
+    for name in "AB":
+        kernel.run(f"%%acp demo\nlist the files, {name}", cell_id=name)
+    assert "no model" in kernel.run("%%acp demo --model nope\nhi", cell_id="A").error
+    assert "2. `list the files, B`" in kernel.run("%acp demo what did I ask?", cell_id="C").text
+
+
+def test_a_rerun_takes_back_the_cells_earlier_options_and_agent(kernel):
+    def model(line, cell_id):
+        kernel.run(f"%acp {line} --out r list the files, {cell_id}", cell_id=cell_id)
+        return kernel.value("r.metrics['model']")
+
+    assert [model("demo --model brief", "A"), model("demo", "B")] == ["brief", "brief"]
+    assert [model("demo", "A"), model("demo", "B")] == ["thorough", "thorough"]
+    model("demo:brief", "B")
+    recalled = kernel.run("%acp demo what did I ask?", cell_id="C").text
+    assert ("files, A" in recalled, "files, B" in recalled) == (True, False)
+    for line, isolated in (("demo --isolate", True), ("demo", False)):
+        model(line, "A")
+        assert kernel.value("r.session.cwd != r.session.folder") == isolated

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from acp_magic import BadInput
+from acp_magic import BadInput, ask
 from acp_magic.core.options import Options
 
 PLAIN = '{\n"mcpServers": {\n"é": {"command": "sh", "args": ["-c", "${WORD:-no}"]}\n}\n}\n'
@@ -42,7 +42,7 @@ def test_as_people_and_editors_save_it(read, content):
     [
         (
             {"command": "sh", "env": {"K": "${UNSET}"}},
-            r"'a' that uses \$\{UNSET\}, which is not set",
+            r"'a' uses \$\{UNSET\}, which is not set",
         ),
         ({"url": "http://x", "headers": {"K": "${input:key}"}}, "input:key"),
         ({"command": "no-such-program"}, "no-such-program, which was not found"),
@@ -52,9 +52,10 @@ def test_as_people_and_editors_save_it(read, content):
         ({}, "no `command`"),
     ],
 )
-def test_a_faulty_server_is_named(read, server, message):
+def test_a_faulty_server_is_named(folder, server, message):
+    (folder / "m.json").write_text(json.dumps({"mcpServers": {"a": server}}))
     with pytest.raises(BadInput, match=message):
-        read(json.dumps({"mcpServers": {"a": server}}))
+        ask("demo", "hi", mcp_config="m.json")
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def test_the_timeline_has_a_labelled_bar_for_each_agent():
 @pytest.mark.parametrize(
     ("targets", "notes"),
     [
-        ({"a": "+ - E", "b": "+ + +", "c": "C C C"}, ["100%", "33%", "not checked"]),
+        ({"a": "+ - E", "b": "+ + +", "c": "C C C"}, ["100%", "33%", "0%"]),
         ({"a": "? ?", "b": "E E"}, ["10.0 s", "no answer"]),
     ],
 )

@@ -2,11 +2,13 @@
 
 import os
 import shutil
+from functools import partial
 
 import pytest
 
 import acp_magic as acp
 from acp_magic.recordings import redaction
+from acp_magic.sessions.records import save_earlier
 from tests.support.helpers import LOAD, SCRIPTED, eventually
 from tests.support.kernel import Kernel
 
@@ -245,3 +247,111 @@ for shown in key[:9], key + os.environ["GH_TOKEN"] + coloured + " " + os.environ
         assert private not in file.read_text()
     with replay():
         assert ask("sk-other-value").text == "[redacted:OPENAI_API_KEY][redacted:PLAIN] ./a"
+
+
+def test_another_folder_is_another_turn(file, folder):
+    with acp.recording(file):
+        for name in "aba":
+            (folder / name).mkdir(exist_ok=True)
+            assert acp.ask("fake", "say(os.path.basename(os.getcwd()))", cwd=name).text == name
+    assert acp.metrics().replayed.tolist() == [False, False, True]
+
+
+def test_a_path_typed_into_a_prompt_still_matches_elsewhere(file, folder, replay, monkeypatch):
+    prompt = f"{RANDOM} # {folder}/data.csv"
+    with acp.recording(file):
+        live = acp.ask("fake", prompt)
+    assert str(folder) not in file.read_text()
+    monkeypatch.chdir(shutil.copytree(folder, folder.with_name("elsewhere")))
+    with replay("answers.jsonl"):
+        assert acp.ask("fake", prompt).text == live.text
+
+
+def test_a_follow_up_is_not_replayed_on_other_edits(file):
+    def followed_up(**options):
+        first = acp.ask(
+            "fake",
+            "open('f', 'w').write(os.urandom(4).hex()); say('Done')",
+            isolate=True,
+            **options,
+        )
+        return first.session.ask("say('Done')", check="true").replayed
+
+    with acp.recording(file):
+        assert [followed_up(), followed_up(), followed_up(fresh=True)] == [False, True, False]
+
+
+def test_redacted_edits_never_reach_a_live_copy(file, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "hunter2hunter2")
+    script = "open('made', 'w').write(os.environ['MY_TOKEN']); say('x')"
+    with acp.recording(file):
+        _, again = (acp.ask("fake", script, isolate=True) for _ in range(2))
+        with pytest.raises(acp.BadInput, match="--fresh"):
+            again.session.ask("say('x')")
+
+
+def test_an_isolated_verdict_follows_all_that_its_function_reads(file):
+    expected = {"answer": "x"}
+
+    def equals(wanted, reply):
+        return reply.text == wanted
+
+    def passed(check):
+        return acp.ask("fake", "say('x')", isolate=True, check=check).passed
+
+    with acp.recording(file):
+        for wanted in "xyx":
+            expected["answer"] = wanted
+            assert passed(lambda r: equals(expected["answer"], r)) == (wanted == "x")
+            assert passed(partial(equals, wanted)) == (wanted == "x")
+            assert passed(lambda r, wanted=wanted: r.text == wanted) == (wanted == "x")
+    assert acp.metrics().replayed.tolist() == [False] * 6 + [True] * 3
+
+
+def test_shared_files_count_and_exports_do_not(file, folder):
+    def scored():
+        reply = acp.ask("fake", "say('x')", isolate=True, share="data", check="grep -q good data/f")
+        reply.export("report.html")
+        reply.export("report.md")
+        return reply.passed, reply.replayed
+
+    (folder / "data").mkdir()
+    with acp.recording(file):
+        (folder / "data" / "f").write_text("good")
+        assert [scored(), scored()] == [(True, False), (True, True)]
+        (folder / "data" / "f").write_text("bad")
+        assert scored() == (False, False)
+
+
+def test_tasks_with_one_prompt_keep_their_own_answers(file):
+    with acp.recording(file):
+        live, again = (acp.batch([RANDOM] * 3, "fake").metrics.text.tolist() for _ in range(2))
+    assert again == live
+    assert len(set(live)) == 3
+
+
+def test_saving_earlier_covers_targets_and_scored_batches(file, replay):
+    def run():
+        return acp.ask("claude|fake", RANDOM).text, acp.batch(
+            [RANDOM], "all", check="true"
+        ).replies[0].text
+
+    live = run()
+    assert save_earlier(acp.manager.replies, acp.recording(file)) == 0
+    with replay():
+        assert run() == live
+
+
+def test_replay_needs_no_secret_of_an_mcp_server_and_stores_no_argument(
+    file, folder, monkeypatch, replay
+):
+    (folder / "m.json").write_text(
+        '{"servers": {"a": {"command": "sh", "env": {"K": "${GH_TOKEN}"}}}}'
+    )
+    options = {"mcp_config": "m.json", "args": ["--api-key", "sk-live-123"]}
+    with monkeypatch.context() as patched, acp.recording(file):
+        patched.setenv("GH_TOKEN", "ghp_12345678")
+        live = acp.ask("fake", RANDOM, **options)
+    assert "sk-live" not in file.read_text()
+    with replay():
+        assert acp.ask("fake", RANDOM, **options).text == live.text

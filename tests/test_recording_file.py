@@ -41,11 +41,12 @@ def test_every_version_still_replays(version, folder):
     "mangle",
     [
         lambda data: data.replace(b"\n", b"\r\n"),
+        lambda data: data.replace(b"\n", b"\r"),
         lambda data: b"\xef\xbb\xbf" + data,
         lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
         lambda data: data.rstrip(),
     ],
-    ids=["crlf", "bom", "blank lines", "no last newline"],
+    ids=["crlf", "cr", "bom", "blank lines", "no last newline"],
 )
 def test_as_git_and_editors_leave_it(file, mangle):
     file.write_bytes(mangle(file.read_bytes()))

@@ -186,3 +186,31 @@ def test_bad_input_starts_nothing(fake, prompt, options, message):
     with pytest.raises(acp.BadInput, match=message):
         acp.ask("fake", prompt, **options)
     assert acp.manager.sessions() == []
+
+
+def test_limits_given_to_spawn_hold_for_its_prompts(fake):
+    session = acp.manager.spawn("fake", timeout=2)
+    with pytest.raises(acp.AgentTimeout, match="after 2 s"):
+        session.ask("cancelled.wait()")
+
+
+def test_a_prompt_from_inside_its_own_turn_is_refused_unless_it_can_wait(session):
+    later = []
+
+    def on_permission(_):
+        later.append(session.submit("say('later')"))
+        with pytest.raises(acp.BadInput, match="wait for ever"):
+            session.ask("say('never')")
+        return True
+
+    assert session.ask("run('ls')", on_permission=on_permission).text == "allowed"
+    assert later[0].result().text == "later"
+
+
+def test_a_secret_is_in_no_error(fake):
+    with pytest.raises(acp.AgentExited, match=r"bad \[redacted:MY_KEY\]"):
+        acp.ask(
+            "fake",
+            "os.write(2, b'bad ' + os.environb[b'MY_KEY']); os._exit(1)",
+            env={"MY_KEY": "sk-123456"},
+        )

@@ -31,9 +31,9 @@ def metrics(**targets):
 
 def test_each_way_of_not_passing_is_counted_apart():
     row = summarise(metrics(a="++- DET ?+C")).loc["a"]
-    assert row[list(OUTCOMES)].tolist() == [3, 1, 1, 1, 1, 1, 1]
+    assert row[list(OUTCOMES)].tolist() == [3, 1, 1, 2, 1, 1]
     assert (row["runs"], row["tasks"]) == (9, 3)
-    assert row["pass_rate"] == pytest.approx((2 / 3 + 0 + 1 / 2) / 3)
+    assert row["pass_rate"] == pytest.approx((2 / 3 + 0 + 1 / 3) / 3)
 
 
 def test_crashing_on_hard_tasks_makes_an_agent_neither_better_nor_faster():

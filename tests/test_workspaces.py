@@ -230,10 +230,12 @@ def test_the_fingerprint_follows_the_code_alone(repo, tmp_path, source):
     first = source().fingerprint()
     sh("git clone -q work 'other place'", tmp_path)
     other = tmp_path / "other place"
-    write(other, {"n.ipynb": "{}", "pkg/answers.jsonl": "{}", "rows.csv": "1"})
-    assert source(other / "pkg").fingerprint(ignore=["answers.jsonl"]) == first
+    recording = '{"version": 1, "key": "a", "recorded": "now"}'
+    write(other, {"n.ipynb": "{}", "pkg/answers.jsonl": recording, "rows.csv": "1"})
+    assert source(other / "pkg").fingerprint() == first
     shutil.rmtree(other / ".git")
-    assert source(other).fingerprint(ignore=[other / "pkg/answers.jsonl"]) == first
+    assert source(other).fingerprint() == first
+    write(other, {"data.jsonl": "{}"})
     seen = {first, source(other).fingerprint()}
     for edit in ("echo ONE > a.py", "mv a.py c.py", "touch new.py"):
         sh(edit)

@@ -104,6 +104,9 @@ class Launch:
     def check(self, resume: str | None, by_protocol: Collection[str]) -> None:
         """Refuse an option that would otherwise be ignored."""
         agent = self.agent
+        for server in self.mcp_servers.values():
+            if "problem" in server:
+                raise BadInput(server["problem"])
         for name, wanted, template in (
             ("model", self.model, agent.model_args),
             ("effort", self.effort, agent.effort_args),

@@ -68,6 +68,8 @@ def encode(turn: Turn) -> Json:
 
 def _event(entry: Json) -> ev.Event:
     kind, values = _EVENTS[entry["event"]], {k: v for k, v in entry.items() if k != "event"}
+    if not isinstance(values.get("text", ""), str):
+        raise TypeError("its text is not a string")
     if kind is ev.Plan:
         values["steps"] = [ev.PlanStep(*step) for step in values["steps"]]
     elif kind is ev.Changed:

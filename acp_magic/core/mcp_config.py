@@ -22,6 +22,10 @@ _KINDS = {
 _UNSUPPORTED = ("cwd", "envFile", "includeTools", "excludeTools")
 
 
+class _NotHere(ValueError):
+    """The file is sound, but this machine lacks something. A replay does not mind."""
+
+
 def _expanded(value: object, folder: Path) -> str:
     if isinstance(value, dict | list) or value is None:
         raise ValueError("has a list, object or null where text belongs")
@@ -30,7 +34,7 @@ def _expanded(value: object, folder: Path) -> str:
     def replacement(match: re.Match[str]) -> str:
         name, default = match.groups()
         if default is None and name not in known:
-            raise ValueError(f"uses ${{{name}}}, which is not set")
+            raise _NotHere(f"uses ${{{name}}}, which is not set")
         return known.get(name) or default or ""
 
     return _VARIABLE.sub(replacement, value if isinstance(value, str) else json.dumps(value))
@@ -63,7 +67,7 @@ def _server(given: object, folder: Path) -> Server:
     # Agents pass over a server that fails to start, in silence.
     program = shutil.which(folder / os.path.expanduser(target) if os.sep in target else target)
     if program is None:
-        raise ValueError(f"runs {given[needed]}, which was not found")
+        raise _NotHere(f"runs {given[needed]}, which was not found")
     arguments = [_expanded(word, folder) for word in part("args", list)]
     return {
         "type": kind,
@@ -77,7 +81,7 @@ def read_servers(path: Any) -> dict[str, Server]:
     """Raises ValueError with the cause, and never with a value that could be a secret."""
     import json5  # Editors allow comments and trailing commas in these files.
 
-    file = Path(path).expanduser().absolute()
+    file = Path(os.path.expanduser(path)).absolute()
     try:
         with file.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
@@ -100,6 +104,8 @@ def read_servers(path: Any) -> dict[str, Server]:
         try:
             if not (isinstance(given, dict) and given.get("disabled") is True):
                 servers[name] = _server(given, folder)
+        except _NotHere as problem:
+            servers[name] = {"problem": f"The MCP server {name!r} {problem}."}
         except ValueError as problem:
             raise ValueError(f"has a server {name!r} that {problem}") from None
     return servers

@@ -32,15 +32,13 @@ def _passes(task: Task, options: Options, origin: Origin, stop: threading.Event)
 def already_passing(
     tasks: Sequence[tuple[Task, Options]], origins: Mapping[str | None, Origin], workers: int
 ) -> list[Hashable]:
-    stop, recording = threading.Event(), Recording.current
+    stop = threading.Event()
 
     def passes(task: Task, options: Options) -> bool:
         origin = origins[task.ref]
-        if recording is None:
-            return _passes(task, options, origin, stop)
-        request = {"untouched": options.check, "setup": task.setup, "files": origin.fingerprint()}
+        request = {"untouched": options.check, "setup": task.setup, "files": origin.fingerprint}
         public = Redactor({str(options.cwd): "."}).data(request)
-        return bool(recording.fact(public, lambda: _passes(task, options, origin, stop)))
+        return bool(Recording.fact(public, lambda: _passes(task, options, origin, stop)))
 
     scored = [(task, options) for task, options in tasks if isinstance(options.check, str)]
     distinct = {(options.check, task.setup, task.ref): (task, options) for task, options in scored}

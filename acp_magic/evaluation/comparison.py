@@ -68,8 +68,10 @@ class Comparison(Mapping[str, Reply]):
     ) -> "Comparison":
         """Follow up with all of them."""
         sessions = {target: reply.session for target, reply in self.items()}
-        following = _begin(sessions, checked_prompt(prompt), own_options(options), None)
-        return following.complete(Watcher(on_permission, on_question))
+        watcher = Watcher(on_permission, on_question)
+        return _begin(sessions, checked_prompt(prompt), own_options(options), None).complete(
+            watcher
+        )
 
     def diff(self, a: str, b: str) -> "DiffText":
         """How b's answer, and its edits under --isolate, differ from a's."""
@@ -126,11 +128,19 @@ class Comparison(Mapping[str, Reply]):
         return self
 
 
+def _refuse_shared_check(options: Options, sharing: int) -> None:
+    if isinstance(options.check, str) and sharing > 1:
+        raise BadInput(
+            "In one folder, a command would score each agent on the others' work. Add --isolate."
+        )
+
+
 def _begin(
     sessions: Mapping[str, Session], prompt: str, options: Options, cell: Cell | None
 ) -> Comparison:
     for session in sessions.values():  # All first, so that a refusal leaves no turn in a queue.
         session.check_fits(options)
+    _refuse_shared_check(options, sum(s.isolation is None for s in sessions.values()))
     options = only_inspecting(options)
     runs = {t: Run(session, prompt, options, cell=cell) for t, session in sessions.items()}
     for run in runs.values():
@@ -146,5 +156,7 @@ def begin_comparison(
         raise BadInput("--resume names one agent's conversation, so it cannot go with several.")
     checked_prompt(prompt)
     targets = parse_roster(agents, options, options.cwd or current_folder())
+    if not (options.isolate or options.session):
+        _refuse_shared_check(options, len(targets))
     sessions: Sequence[Session] = manager.gather(targets, options, cell=cell)
     return _begin(dict(zip(map(str, targets), sessions, strict=True)), prompt, options, cell)

@@ -29,7 +29,7 @@ def _everyone(options: Options, folder: str) -> list[str]:
 
 
 def parse_roster(given: str | Iterable[str], options: Options, folder: str) -> list[Target]:
-    listed = [given] if isinstance(given, str) else list(given)
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not all(isinstance(item, str) for item in listed):
         raise BadInput("Name the agents with strings, such as ['claude', 'codex'].")
     names = [name.strip() for item in listed for name in item.split(",")]

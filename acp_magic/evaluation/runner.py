@@ -1,11 +1,12 @@
 """Running a batch: the same loop as for one turn, fed a new run whenever a worker is free."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import count, product
 from typing import Any
 
 from acp_magic.agents import registry
@@ -45,6 +46,8 @@ class Runner:
     ) -> None:
         if options.session or options.new or options.resume or options.continue_:
             raise BadInput("Every run of a batch is a fresh conversation: leave the session out.")
+        if executor is not None and not hasattr(executor, "submit"):
+            raise BadInput(f"executor= must be a concurrent.futures.Executor, not {executor!r}.")
         if executor and on_permission:
             raise BadInput(
                 "on_permission cannot reach an executor's workers. Use allow= and deny=."
@@ -113,7 +116,8 @@ class Runner:
             or registry.definition_or_stand_in(target.agent).consent is None
         )
         scored_by_command = isinstance(options.check, str)
-        return bool(options.isolate or may_write or scored_by_command or task.setup or task.ref)
+        asked_for = options.isolate or options.exclude or options.share
+        return bool(asked_for or may_write or scored_by_command or task.setup or task.ref)
 
     def _origin(self, task: Task) -> Origin:
         if task.ref not in self._origins:
@@ -121,6 +125,9 @@ class Runner:
         return self._origins[task.ref]
 
     def _runs(self) -> Iterator[Run]:
+        # Tasks may share a prompt, and each must still have its own answer in a recording.
+        counters: dict[str, count[int]] = defaultdict(count)
+        copies = {id(task): next(counters[task.prompt]) for task in self._tasks}
         # Repeat by repeat, so that a batch that is cut short has covered its tasks evenly.
         plan = product(range(self._options.repeats or 1), self._tasks, self._targets)
         for order, (repeat, task, target) in enumerate(plan):
@@ -130,7 +137,8 @@ class Runner:
             if self.batch.stopped:
                 return
             run = self._run(task, target)
-            run.repeat, self._places[run] = repeat, (order, task, target, repeat)
+            run.repeat, run.copy = repeat, copies[id(task)]
+            self._places[run] = order, task, target, repeat
             yield run
 
     def _run(self, task: Task, target: Target) -> Run:
@@ -140,7 +148,8 @@ class Runner:
         run = Run(session, task.prompt, options)
         if self._executor:
             custom = registry.custom_definition(target.agent)
-            sent = (target, custom, replace(task, extra={}), options, os.urandom(8).hex())
+            files = origin.fingerprint if origin else None
+            sent = (target, custom, replace(task, extra={}), options, files, os.urandom(8).hex())
             run.delegate = partial(self._executor.submit, run_one, *sent)
         elif self._spares[target] and not (options.isolate or options.offered):
             spare = self._spares[target].pop()
@@ -159,7 +168,7 @@ class Runner:
             self._spares[target].append(session)
         else:
             manager.end([session], wait=False)
-        if reply.status == "cancelled" or exchange.cut_short:
+        if exchange.cut_short:
             return
         self.batch.add(Result(order, task, str(target), repeat, reply))
         cost = reply.turn.usage.cost_usd

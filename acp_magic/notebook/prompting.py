@@ -82,7 +82,7 @@ class CellRun:
 
         if self._options.bg:
             view.reserve_place()
-            self._keep(future := loop.in_background(run))
+            self._keep(future := loop.in_background(run, detached=True))
             return future
         self._keep(result)
         run()

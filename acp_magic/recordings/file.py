@@ -35,6 +35,7 @@ class RecordFile:
         self.path = path
         #: By key: the line's number, and the line, which takes less memory than its record.
         self._lines: dict[str, tuple[int, bytes]] = {}
+        self._aliases: dict[str, str] = {}
         self._seen: tuple[int, int, int] | None = None
         self._read_to = self._line_count = 0
         self._lock = threading.RLock()
@@ -43,7 +44,7 @@ class RecordFile:
         """The last record with this key."""
         with self._lock:
             self.refresh()
-            found = self._lines.get(key)
+            found = self._lines.get(key) or self._lines.get(self._aliases.get(key, ""))
         return found and {**json.loads(found[1]), "line": found[0]}
 
     def records(self) -> Iterator[Record]:
@@ -78,6 +79,8 @@ class RecordFile:
                 raise
             self._read_to, self._line_count = file.tell(), self._line_count + 1
             self._lines[record["key"]] = self._line_count, data
+            if "also" in record:
+                self._aliases[record["also"]] = record["key"]
             self._seen = self._stamp(os.fstat(file.fileno()))
 
     def keep_only(self, keys: Collection[str]) -> None:
@@ -121,14 +124,13 @@ class RecordFile:
         stamp = self._stamp(os.fstat(file.fileno()))
         file.seek(0)
         data = file.read()
-        *lines, last = data.removeprefix(_BOM).split(b"\n")
-        torn = _is_torn(last)
-        if last and not torn:
-            lines.append(last)
+        lines = data.removeprefix(_BOM).splitlines()
+        torn = lines.pop() if lines and data.endswith(lines[-1]) and _is_torn(lines[-1]) else b""
         numbered = ((number, line.strip()) for number, line in enumerate(lines, 1))
+        self._aliases = {}
         self._lines = {self._key(number, line): (number, line) for number, line in numbered if line}
         self._seen, self._line_count = stamp, len(lines)
-        self._read_to = len(data) - len(last) * torn
+        self._read_to = len(data) - len(torn)
 
     def fault(self, number: int, problem: str) -> BadInput:
         return BadInput(f"{self.path}, line {number}: {problem}")
@@ -146,6 +148,8 @@ class RecordFile:
                     f"its format is version {record['version']}, and this acp-magic reads up to "
                     f"{VERSION}. Upgrade acp-magic.",
                 )
+            if "also" in record:
+                self._aliases[record["also"]] = record["key"]
             return str(record["key"])
         except UnicodeDecodeError:
             raise self.fault(number, "it is not UTF-8. Save the file as UTF-8.") from None

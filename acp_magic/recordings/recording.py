@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
+import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from acp_magic.core.errors import BadInput, ReplayMiss
 from acp_magic.core.text import one_line
@@ -26,12 +27,13 @@ def digest(value: object) -> str:
 
 
 class Recording:
-    """In force from `start()` to `stop()`, or inside a `with` block."""
+    """In force inside a `with` block, or for as long as it is `current`."""
 
     #: The one in force, if any.
     current: "Recording | None" = None
     # By file, for as long as the kernel lives, so that running %acp_record again forgets nothing.
-    _used_in: dict[Path, set[str]] = {}  # noqa: RUF012
+    _used_in: ClassVar[dict[Path, set[str]]] = {}
+    _unsaved_facts: ClassVar[dict[str, tuple[Record, Any]]] = {}
 
     def __init__(self, path: str | os.PathLike[str], mode: str = "auto") -> None:
         override = os.environ.get("ACP_MAGIC_RECORD_MODE")
@@ -39,18 +41,16 @@ class Recording:
             if value not in MODES:
                 raise BadInput(f"{label} must be one of {', '.join(MODES)}, not {value!r}.")
         self.mode = override or mode
-        self.path = Path(path).expanduser().absolute()
+        if not isinstance(path, str | os.PathLike):
+            raise BadInput(f"A recording needs the path of a file, not {path!r}.")
+        self.path = Path(os.path.expanduser(path)).absolute()
+        self._base = os.getcwd()
         if self.mode == "replay" and not self.path.exists():
             raise BadInput(f"There is no recording {self.path} to replay.")
         self.file = RecordFile(self.path)
         self.file.refresh()
         self._used = self._used_in.setdefault(self.path.resolve(), set())
         self._outer: Recording | None = None
-
-    @classmethod
-    def paths(cls) -> list[Path]:
-        """Every recording that this kernel has opened."""
-        return list(cls._used_in)
 
     def __enter__(self) -> Self:
         self._outer, Recording.current = Recording.current, self
@@ -59,12 +59,26 @@ class Recording:
     def __exit__(self, *_: object) -> None:
         Recording.current = self._outer
 
-    def find(self, request: Record, *, fresh: bool = False) -> Record | None:
+    def name_of(self, folder: str) -> str | None:
+        """A session's folder as seen from where recording began; None if it is that one."""
+        scratch = os.path.realpath(tempfile.gettempdir())
+        shared = os.path.commonpath([self._base, folder])
+        if Path(folder).is_relative_to(scratch) and not shared.startswith(scratch + os.sep):
+            # A temporary folder has another name each time.
+            return "/".join(["<temporary>", *Path(folder).relative_to(scratch).parts[1:]])
+        if folder == self._base:
+            return None
+        near = shared != os.path.dirname(shared)
+        return Path(os.path.relpath(folder, self._base)).as_posix() if near else Path(folder).name
+
+    def find(
+        self, request: Record, other_key: Callable[[], str] = str, *, fresh: bool = False
+    ) -> Record | None:
         """The record to replay; None if the turn is to be run."""
         if self.mode == "record" or (fresh and self.mode == "auto"):
             return None
-        if record := self.file.get(key := digest(request)):
-            self._used.add(key)
+        if record := self.file.get(digest(request)) or self.file.get(other_key()):
+            self._used.add(record["key"])
         elif self.mode == "replay":
             raise ReplayMiss(self._explain(request))
         return record
@@ -76,15 +90,27 @@ class Recording:
         self._used.add(record["key"])
         return record
 
-    def fact(self, request: Record, find_out: Callable[[], Any]) -> Any:
-        """Something that depends on the machine, as it was when it was recorded."""
-        if record := self.find(request):
+    @classmethod
+    def fact(cls, request: Record, find_out: Callable[[], Any]) -> Any:
+        """Something that depends on the machine; under a recording, as it was then."""
+        if cls.current and (record := cls.current.find(request)):
             return record["value"]
         value = find_out()
+        if cls.current:
+            cls.current._save_fact(request, value)
+        else:
+            cls._unsaved_facts[digest(request)] = request, value
+        return value
+
+    def save_facts(self) -> None:
+        """Those that were found out before any recording began."""
+        while self._unsaved_facts:
+            self._save_fact(*self._unsaved_facts.popitem()[1])
+
+    def _save_fact(self, request: Record, value: Any) -> None:
         if (self.file.get(digest(request)) or {}).get("value") != value:
             self.add(request, value=value)
         self._used.add(digest(request))
-        return value
 
     def prune(self) -> None:
         """Drop what this kernel has neither replayed nor recorded."""

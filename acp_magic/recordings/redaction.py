@@ -42,11 +42,14 @@ def _binary_contents(patch: str) -> Iterator[str]:
 
 
 class Redactor:
-    """`folders` become `.` and the home folder `~`, so that a record reads the same anywhere."""
+    """Shortens `folders` and the home folder too, so that a record reads the same anywhere.
 
-    def __init__(self, folders: Mapping[str, str], *variables: Mapping[str, str]) -> None:
+    With None for `folders`, paths are left as they are.
+    """
+
+    def __init__(self, folders: Mapping[str, str] | None, *variables: Mapping[str, str]) -> None:
         home = os.path.expanduser("~")
-        places = {home: "~", os.path.realpath(home): "~", **folders}
+        places = {} if folders is None else {home: "~", os.path.realpath(home): "~", **folders}
         places = {path: short for path, short in places.items() if path != os.path.dirname(path)}
         secrets = {
             value: f"[redacted:{name}]"

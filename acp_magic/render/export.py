@@ -29,7 +29,11 @@ class Report(NamedTuple):
         return page(self.title, "\n".join(part.html for part in self.parts), wide=self.wide)
 
     def markdown(self) -> str:
-        blocks = [f"# {self.title}", *(part.markdown for part in self.parts)]
+        blocks = [
+            "[//]: # (Exported by acp-magic)",
+            f"# {self.title}",
+            *(part.markdown for part in self.parts),
+        ]
         return "\n\n".join(filter(None, blocks)) + "\n"
 
 

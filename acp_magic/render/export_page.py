@@ -63,7 +63,8 @@ def _code_colours(scheme: str, style: str) -> str:
 def page(title: str, body: str, *, wide: bool) -> str:
     css = _CSS + _code_colours("light", "default") + _code_colours("dark", "github-dark")
     return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        "<!doctype html><!-- Exported by acp-magic -->\n"
+        '<html lang="en"><head><meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         '<meta http-equiv="x-dns-prefetch-control" content="off">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'

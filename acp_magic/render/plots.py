@@ -31,7 +31,7 @@ _PHASES = {
     "waiting": AMBER,
     "writing": GREEN,
 }
-_OUTCOMES = dict(zip(OUTCOMES, (GREEN, RED, AMBER, "#57606a", _PURPLE, _PALE, GREY), strict=True))
+_OUTCOMES = dict(zip(OUTCOMES, (GREEN, RED, AMBER, "#57606a", _PURPLE, _PALE), strict=True))
 _BAR = 0.56
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 #: Every run has exactly one of these.
-OUTCOMES = ("passed", "wrong", "denied", "errors", "timeouts", "unchecked", "cancelled")
+OUTCOMES = ("passed", "wrong", "denied", "errors", "timeouts", "unchecked")
 
 _TAIL = 0.025
 _Z = NormalDist().inv_cdf(1 - _TAIL)
@@ -59,7 +59,6 @@ def _classified(metrics: pd.DataFrame) -> pd.DataFrame:
     status, passed = metrics["status"], metrics["passed"].astype("boolean")
     first_that_holds = {
         "passed": passed,
-        "cancelled": status == "cancelled",
         "timeouts": status == "timeout",
         "errors": ~status.isin(_ANSWERED),
         "denied": metrics["denied"].astype("Int64") > 0,
@@ -81,7 +80,7 @@ def _scored(runs: pd.DataFrame) -> pd.DataFrame:
     """Without runs that the user stopped, and tasks that were answered but never once judged."""
     by_task = runs.groupby("task")
     has_check = by_task["judged"].transform("any") | ~by_task["answered"].transform("any")
-    return runs[has_check & (runs["outcome"] != "cancelled") & bool(runs["judged"].any())]
+    return runs[has_check & bool(runs["judged"].any())]
 
 
 def _figures(runs: pd.DataFrame) -> dict[str, Any]:

@@ -15,13 +15,15 @@ from acp_magic.sessions.conversation import Conversation, message
 from acp_magic.transports import transport_class
 from acp_magic.transports.base import Sink, Transport
 
+_STAYING = ("env", "args", "model", "effort", "add_dirs", "mcp_servers")
+
 
 class Connection:
     def __init__(
         self, launch: Launch, conversation: Conversation, notify: Callable[[str, Any], None]
     ) -> None:
         #: The options that stay from turn to turn.
-        self.launch = launch
+        self.launch = self.first = launch
         self.transport: Transport | None = None
         #: Once set, no process is started again.
         self.refusal: AgentExited | None = None
@@ -51,6 +53,11 @@ class Connection:
             add_dirs=tuple(dict.fromkeys([*launch.add_dirs, *(options.add_dir or ())])),
             mcp_servers=launch.mcp_servers if options.mcp_config is None else options.mcp_config,
         )
+
+    def go_back_to(self, launch: Launch | None) -> None:
+        """Take up the options of an earlier turn; or with None, those from before any."""
+        earlier = launch or self.first
+        self.launch = replace(self.launch, **{name: getattr(earlier, name) for name in _STAYING})
 
     def keep_options(self) -> None:
         if self.transport:

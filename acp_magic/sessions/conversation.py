@@ -80,9 +80,14 @@ class Conversation:
         if not self.inherited:
             self.stored_as, self.stale = None, True
 
-    def began_in(self, cell: Cell) -> bool:
+    def starts_over_in(self, cell: Cell) -> bool:
+        """Running this cell would leave none of the turns that there have been."""
         first = self._turns[0][1] if self._turns else None
-        return first is not None and first.id == cell.id and first != cell
+        return first.id == cell.id and first != cell if first else self.stale and not self._turns
+
+    @property
+    def last(self) -> Reply | None:
+        return self._turns[-1][0] if self._turns else None
 
     def rewind(self, cell: Cell) -> str | None:
         """Go back to just before this cell's last run, if it has one, and say what that did."""

@@ -42,9 +42,10 @@ class Directory:
         with self._lock:
             session = self._sessions.get(key)
             afresh = options.new or options.resume or options.continue_
-            # Going back to the very start, an isolated session must see the files as they are now.
-            if session and session.isolation and options.isolate and cell and not options.keep:
-                afresh = afresh or session.conversation.began_in(cell)
+            # Back at the very start, the folder can change, and a copy must be of today's files.
+            if session and cell and not options.keep and session.conversation.starts_over_in(cell):
+                moved = (options.cwd or current_folder()) != session.folder
+                afresh = afresh or moved or options.isolate or bool(session.isolation)
             if session is None or session.killed or afresh:
                 replaced, session = session, create()
                 if replaced:

@@ -69,7 +69,7 @@ class Exchange:
         #: The prompt went to the session's process; or the turn was replayed, or run elsewhere.
         self.sent = self.adopted = False
         #: It was stopped from outside, before all that it had to do was done.
-        self.cut_short = False
+        self.cut_short = self.abandoned = False
         #: Set by the loop: has `step` called soon.
         self.wake: Callable[[], None] = lambda: None
         self._on_event = on_event
@@ -101,6 +101,9 @@ class Exchange:
 
     def cancel(self) -> None:
         self._post(partial(self._cancel, ev.Ended("cancelled")))
+
+    def session_killed(self) -> None:
+        """A turn learns of that from its process."""
 
     def decide(self, question: Question, choice: Choice, by: str = "user") -> None:
         self._post(partial(self._desk.decide, question, choice, by))
@@ -143,7 +146,7 @@ class Exchange:
         """End now, whatever the state. The process is ended too, as nobody will listen to it."""
         if self.done:
             return
-        self._on_event, self.cut_short = None, True
+        self._on_event, self.cut_short, self.abandoned = None, True, True
         if self.turn.status is not None:
             self._complete()
             return
@@ -292,6 +295,7 @@ class Exchange:
         self._cancel(ev.Ended("timeout", AgentTimeout(reason)))
 
     def _cancel(self, outcome: ev.Ended) -> None:
+        self.cut_short |= outcome.status == "cancelled" and self.turn.status is None
         if self.phase is Phase.QUEUED:
             self._finish(outcome)
         elif self.phase is Phase.STARTING:

@@ -1,12 +1,11 @@
 """A session's private copy of the folder, made when it is first needed."""
 
 import threading
-from functools import cached_property
 
-from acp_magic.core.errors import AcpError
+from acp_magic.core.errors import AcpError, BadInput
+from acp_magic.core.events import Changed
 from acp_magic.core.options import Options
 from acp_magic.core.text import last_lines
-from acp_magic.recordings.recording import Recording
 from acp_magic.workspaces import Patch, Source, Workspace, run_check
 
 
@@ -18,14 +17,11 @@ class Origin:
         self.choices = options.exclude or (), options.share or ()
         self._holders = 1
         self._lock = threading.Lock()
-
-    def fingerprint(self) -> str:
-        with self._lock:
-            return self._fingerprint
-
-    @cached_property
-    def _fingerprint(self) -> str:
-        return self.source.fingerprint(ignore=Recording.paths())
+        try:
+            self.fingerprint = self.source.fingerprint()
+        except BaseException:
+            self.source.close()
+            raise
 
     def hold(self) -> None:
         with self._lock:
@@ -40,10 +36,8 @@ class Origin:
 
 def fingerprint_of(folder: str, options: Options) -> str:
     origin = Origin(folder, options)
-    try:
-        return origin.fingerprint()
-    finally:
-        origin.release()
+    origin.release()
+    return origin.fingerprint
 
 
 class Isolation:
@@ -52,7 +46,7 @@ class Isolation:
         self.origin, self.setup = origin, setup
         self.workspace: Workspace | None = None
         #: Edits that a replayed turn reported, and so that no copy holds yet.
-        self._replayed: Patch | None = None
+        self._replayed: Changed | None = None
         self._ended = False
         self._lock = threading.Lock()
 
@@ -60,13 +54,18 @@ class Isolation:
     def ready(self) -> bool:
         return self.workspace is not None and self._replayed is None
 
-    def note_replayed(self, patch: Patch | None) -> None:
-        self._replayed = patch
+    def note_replayed(self, changes: Changed | None) -> None:
+        self._replayed = changes
 
     def prepare(self, timeout: float, stop: threading.Event) -> Workspace:
         with self._lock:
             if self._ended:
                 raise AcpError("The session has ended.")
+            if self._replayed and self._replayed.redacted:
+                raise BadInput(
+                    "The edits of the replayed turn before this one cannot be restored, as a "
+                    "secret or a private path was taken out of them. Rerun that turn with --fresh."
+                )
             self._remove()
             workspace = self.origin.source.copy()
             try:
@@ -87,7 +86,7 @@ class Isolation:
                 )
             workspace.rebase()
         if self._replayed:
-            self._replayed.apply(workspace.root)
+            Patch(self._replayed.patch).apply(workspace.root)
 
     def _remove(self) -> None:
         if self.workspace:

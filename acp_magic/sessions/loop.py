@@ -11,7 +11,7 @@ from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-from acp_magic.core.errors import Interrupted
+from acp_magic.core.errors import BadInput, Interrupted
 from acp_magic.sessions import interrupts
 from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.reply import Reply
@@ -20,6 +20,18 @@ from acp_magic.sessions.watcher import Watcher
 T = TypeVar("T")
 
 _LONGEST_SLEEP_S = 3600.0
+#: The exchanges that wait for the code that is running now: a callback, a check or a tool.
+_waiting_for_us: contextvars.ContextVar[tuple[Exchange, ...]] = contextvars.ContextVar(
+    "waiting", default=()
+)
+
+
+def _refuse_deadlock(exchange: Exchange, outer: Iterable[Exchange]) -> None:
+    if any(other.session is exchange.session and not other.done for other in outer):
+        raise BadInput(
+            f"Session {exchange.session.id} is in the middle of the turn that this is called from, "
+            "so it would wait for ever. Ask in another session."
+        )
 
 
 def run(
@@ -35,6 +47,7 @@ def run(
     alarms: SimpleQueue[None] = SimpleQueue()
     waiting = iter(exchanges)
     active: list[Exchange] = []
+    outer = _waiting_for_us.get()
     interrupted = cancelled = False
 
     def interrupt() -> None:
@@ -50,6 +63,8 @@ def run(
                 ):
                     exchange.wake = partial(alarms.put, None)
                     active.append(exchange)
+                    _waiting_for_us.set((*outer, *active))
+                    _refuse_deadlock(exchange, outer)
                 if not active:
                     break
                 if interrupted and not cancelled:
@@ -75,6 +90,7 @@ def run(
     except KeyboardInterrupt:
         interrupted = True
     finally:
+        _waiting_for_us.set(outer)
         for exchange in active:
             exchange.abandon()
             on_done(exchange)
@@ -94,11 +110,14 @@ def complete(exchange: Exchange, watcher: Watcher) -> Reply:
     return exchange.reply
 
 
-def in_background(work: Callable[[], T]) -> Future[T]:
+def in_background(work: Callable[[], T], *, detached: bool = False) -> Future[T]:
+    """`detached` says that no running turn waits for it."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
     def do() -> None:
+        if detached:
+            _waiting_for_us.set(())
         try:
             future.set_result(work())
         except BaseException as error:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from acp_magic.agents import registry
 from acp_magic.agents.launch import LATEST, Launch
-from acp_magic.core.errors import AgentExited, BadInput
+from acp_magic.core.errors import BadInput
 from acp_magic.core.options import Options
 from acp_magic.core.text import suggestion
 from acp_magic.recordings.recording import Recording
@@ -71,6 +71,10 @@ class Manager:
             raise BadInput(f"{min(lost)}= belongs to a prompt: pass it to ask().")
         [session] = self.gather([parse_target(agent)], given)
         connection = session.connection
+        connection.first = connection.with_options(given)
+        session.limits = {
+            name: options[name] for name in options.keys() & {"timeout", "stall_timeout"}
+        }
         if self.records and Recording.current:
             connection.launch, session.started = connection.with_options(given), True
             return session
@@ -127,14 +131,8 @@ class Manager:
     def end(self, sessions: Iterable[Session], *, wait: bool = True) -> list[Session]:
         ended = list(sessions)
         for session in ended:
-            session.connection.refusal = AgentExited(
-                f"Session {session.id} was killed. Start another with %%acp {session.agent} "
-                f"or acp.manager.spawn({session.agent!r})."
-            )
             self._living.pop(session.id, None)
-            session.close()
-            if session.toolbox:
-                session.toolbox.discard()
+            session.refuse_from_now_on()
 
         def clear_away() -> None:
             for session in ended:
@@ -243,6 +241,11 @@ class Manager:
         if exchange.turn.error:
             self.notify(exchange.session, "error", exchange.turn.error)
         session = exchange.session
+        # The cell may have been with another agent last time.
+        if exchange.cell and not exchange.options.keep and (exchange.sent or exchange.adopted):
+            for other in self.sessions():
+                if not other.busy:
+                    other.rewind(exchange.cell)
         # A session that could not start leaves things as they were before it.
         if replaced := self._directory.settle(session):
             self.end([replaced])

@@ -1,9 +1,6 @@
 """Putting a reply into a recording, and taking one out."""
 
-import contextlib
-
 from acp_magic.core import codec
-from acp_magic.core.errors import AcpError
 from acp_magic.core.events import Recorded
 from acp_magic.core.turn import Turn
 from acp_magic.recordings.file import Record
@@ -13,53 +10,94 @@ from acp_magic.sessions.reply import ANSWERED, Reply
 from acp_magic.sessions.request import Request
 
 
-def redactor_for(reply: Reply) -> Redactor:
-    launch = reply.launch
+def redactor_for(reply: Reply, *, paths: bool = True) -> Redactor:
+    launch, toolbox = reply.launch, reply.session.toolbox
     passed_on = [s.get("env") or s.get("headers") or {} for s in launch.mcp_servers.values()]
-    return Redactor(reply.session.private_folders, launch.agent.env, launch.env, *passed_on)
+    ours = {"Authorization": toolbox.authorization} if toolbox else {}
+    folders = reply.session.private_folders if paths else None
+    return Redactor(folders, launch.agent.env, launch.env, ours, *passed_on)
 
 
 def _seal(reply: Reply, request: Request) -> str:
     """Fixed once made, so that text that comes late does not orphan the turns that follow."""
-    reply.seal = reply.seal or digest([request, redactor_for(reply).text(reply.text)])
+    if reply.seal is None:
+        turn = reply.turn
+        calls = [(call.command or call.title, call.status) for call in turn.tools.values()]
+        outcome = [turn.text, calls, turn.changes and turn.changes.patch]
+        reply.seal = digest([request, redactor_for(reply).data(outcome)])
     return reply.seal
 
 
-def public_request(reply: Reply) -> Request:
+def _public_request(reply: Reply, recording: Recording, *, paths: bool = True) -> Request:
     """With no secret or path in it, and with the turns before it as one digest."""
     unsealed, earlier = [], reply.earlier
     while earlier and earlier.seal is None:
         unsealed.append(earlier)
         earlier = earlier.earlier
     for older in reversed(unsealed):  # In a loop, as a long conversation would overflow the stack.
-        _seal(older, public_request(older))
-    request: Request = redactor_for(reply).data(reply.request)
-    return {**request, "earlier": reply.earlier.seal} if reply.earlier else request
+        _seal(older, _public_request(older, recording))
+    request: Request = redactor_for(reply, paths=paths).data(reply.request)
+    more = {
+        # Arguments may hold a secret that no variable gives away.
+        "args": "args" in request and digest(request["args"]),
+        "folder": recording.name_of(reply.session.folder),
+        "earlier": reply.earlier and reply.earlier.seal,
+    }
+    return {**request, **{name: value for name, value in more.items() if value}}
 
 
-def turn_of(record: Record, like: Turn) -> Turn:
+def _literal_key(reply: Reply, recording: Recording) -> str:
+    """A path typed into a prompt is the author's folder, and nobody else's."""
+    return digest(_public_request(reply, recording, paths=False))
+
+
+def _turn_of(record: Record, like: Turn) -> Turn:
     turn = codec.decode(record["turn"], like.agent, like.prompt, ".")
     turn.add(Recorded(record["recorded"]))
     return turn
 
 
+def replay(reply: Reply, recording: Recording, *, fresh: bool) -> Turn | None:
+    request = _public_request(reply, recording)
+    record = recording.find(request, lambda: _literal_key(reply, recording), fresh=fresh)
+    if record is None:
+        return None
+    try:
+        turn, seal = _turn_of(record, reply.turn), record["seal"]
+    except (LookupError, TypeError, ValueError) as error:
+        raise recording.file.fault(record["line"], f"its turn is damaged ({error!r}).") from None
+    reply.seal, reply.replayed = seal, True
+    return turn
+
+
+def is_whole(reply: Reply) -> bool:
+    """It is an answer, with the patch and the verdict that were asked for."""
+    turn = reply.turn
+    lacks_patch = reply.session.isolation and turn.changes is None
+    return turn.status in ANSWERED and not (
+        lacks_patch or ("check" in reply.request and reply.passed is None)
+    )
+
+
 def save(reply: Reply, recording: Recording) -> None:
-    request = public_request(reply)
-    turn = redactor_for(reply).turn(codec.encode(reply.turn))
-    record = recording.add(request, seal=_seal(reply, request), turn=turn)
-    reply.shown = turn_of(record, reply.turn)
+    request = _public_request(reply, recording)
+    literal = _literal_key(reply, recording)
+    record = recording.add(
+        request,
+        **({} if literal == digest(request) else {"also": literal}),
+        seal=_seal(reply, request),
+        turn=redactor_for(reply).turn(codec.encode(reply.turn)),
+    )
+    reply.shown = _turn_of(record, reply.turn)
 
 
 def save_earlier(replies: list[Reply], recording: Recording) -> int:
-    """Returns how many could not be saved."""
+    """Returns how many could not be saved: scored in place, on files that nobody looked at."""
     if recording.mode == "replay":
         return 0
-    answers = [r for r in replies if r.status in ANSWERED and r.shown is None and not r.replayed]
-    for reply in answers:
-        isolation = reply.session.isolation
-        if reply.unknown_files and isolation:
-            with contextlib.suppress(AcpError):  # Its starting files go when it is killed.
-                reply.request["files"], reply.unknown_files = isolation.origin.fingerprint(), False
-        if not reply.unknown_files:
-            save(reply, recording)
-    return sum(reply.unknown_files for reply in answers)
+    recording.save_facts()
+    answers = [r for r in replies if is_whole(r) and r.shown is None and not r.replayed]
+    known = [r for r in answers if not r.unknown_files]
+    for reply in known:
+        save(reply, recording)
+    return len(answers) - len(known)

@@ -1,6 +1,5 @@
 """An exchange with all that surrounds it: a recording or a workspace before, a score after."""
 
-import threading
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -10,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from acp_magic.agents.launch import Launch
 from acp_magic.core import codec
 from acp_magic.core import events as ev
-from acp_magic.core.errors import AcpError, AgentFailed
+from acp_magic.core.errors import AcpError
 from acp_magic.core.turn import Turn
 from acp_magic.recordings.recording import Recording, digest
 from acp_magic.sessions import modules, records, scoring
-from acp_magic.sessions.exchange import Exchange, Phase
-from acp_magic.sessions.loop import in_background
+from acp_magic.sessions.exchange import Phase
+from acp_magic.sessions.jobs import WaitingExchange
 from acp_magic.sessions.reply import ANSWERED
 from acp_magic.sessions.request import describe
 from acp_magic.sessions.supplies import only_inspecting
@@ -28,12 +27,13 @@ def _signature(tool: Any) -> str:
     return f"{tool.name} {digest([tool.description, tool.schema])[:8]}"
 
 
-class Run(Exchange):
+class Run(WaitingExchange):
     #: Which of several identical runs this is, from 0.
     repeat = 0
+    #: Which of several tasks with the same prompt this is, from 0.
+    copy = 0
     #: Has the whole turn run somewhere else, and gives it back encoded.
     delegate: Callable[[], Future[codec.Json]] | None = None
-    _job_stop: Callable[[], object] | None = None
 
     def __init__(self, session: "Session", *arguments: Any, **keywords: Any) -> None:
         super().__init__(session, *arguments, **keywords)
@@ -62,15 +62,16 @@ class Run(Exchange):
         session, isolation = self.session, self.session.isolation
         if error := session.death():
             raise error
-        if self.cell and not self.options.keep and (note := session.conversation.rewind(self.cell)):
+        if self.cell and not self.options.keep and (note := session.rewind(self.cell)):
             self._add(ev.Notice(note, passing=True))
         self._describe()
         if self._recording and self._replay(self._recording):
             return
         if self.delegate:
             future = self.delegate()
-            self._job_stop = partial(self._recall, future)
-            self._await(Phase.DELEGATED, future, self._take_delegated)
+            self._await(
+                Phase.DELEGATED, future, partial(self._recall, future), self._take_delegated
+            )
         elif isolation and not isolation.ready:
             session.connection.locate()  # No use copying the folder for an agent that is not there.
             work = partial(isolation.prepare, self.options.check_timeout)
@@ -83,43 +84,38 @@ class Run(Exchange):
         launch, isolation = session.connection.with_options(options), session.isolation
         reply.earlier, reply.launch = session.conversation.last_answer, launch
         # Under --isolate only the first turn starts from the user's files; the rest follow it.
-        origin = None if reply.earlier else isolation and isolation.origin
+        files = isolation.origin.fingerprint if isolation and not reply.earlier else None
         scored_in_place = isinstance(options.check, str) and not isolation
-        files = None
-        if origin and self._recording:
-            files = origin.fingerprint()
-        elif scored_in_place and self._recording:
+        reply.unknown_files = scored_in_place and not self._recording
+        if scored_in_place and self._recording:
             from acp_magic.sessions.isolation import fingerprint_of
 
             files = fingerprint_of(session.folder, options)
-        reply.unknown_files = bool(origin or scored_in_place) and not files
         reply.request = describe(
             self.turn.prompt,
             launch,
             session.folder,
             options,
+            isolated=bool(isolation),
             reopened=not reply.earlier and session.conversation.inherited,
             setup=isolation and isolation.setup,
             files=files,
+            shared_folder=self.policy.shares_folder,
             repeat=self.repeat,
+            copy=self.copy,
         )
 
     def _replay(self, recording: Recording) -> bool:
-        record = recording.find(records.public_request(self.reply), fresh=self.options.fresh)
-        if record is None:
+        turn = records.replay(self.reply, recording, fresh=self.options.fresh)
+        if turn is None:
             return False
-        try:
-            turn, self.reply.seal = records.turn_of(record, self.turn), record["seal"]
-        except (LookupError, TypeError, ValueError) as error:
-            raise recording.file.fault(
-                record["line"], f"its turn is damaged ({error!r})."
-            ) from None
-        self.reply.replayed = True
-        # What the function reads may have changed. With --isolate, it may need the copy.
-        if callable(self.options.check) and not self.session.isolation:
-            self.reply.turn = turn
-            turn.add(scoring.by_function(self.options.check, self.reply))
         self._adopt(turn)
+        # What a function reads may have changed. With --isolate it is in the key instead, as the
+        # function may need the copy.
+        if callable(self.options.check) and not self.session.isolation:
+            self._check()
+        else:
+            self._complete()
         return True
 
     def _recall(self, future: Future[codec.Json]) -> None:
@@ -129,9 +125,10 @@ class Run(Exchange):
     def _take_delegated(self, encoded: codec.Json) -> None:
         self.session.private_folders |= encoded["private"]
         self._adopt(codec.decode(encoded, self.turn.agent, self.turn.prompt, encoded["cwd"]))
+        self._complete()
 
     def _adopt(self, turn: Turn) -> None:
-        """End with a turn that did not take place here."""
+        """Take on a turn that did not take place here."""
         self.turn = self.reply.turn = turn
         self.adopted = True
         if turn.error:
@@ -139,7 +136,6 @@ class Run(Exchange):
         if self._on_event:
             for event in turn.events:
                 self._on_event(event)
-        self._complete()
 
     def _move_in(self, _: object) -> None:
         self.session.move_in()
@@ -157,7 +153,7 @@ class Run(Exchange):
         if not session.isolation and any(call.acts for call in self.turn.tools.values()):
             self._note_edited_modules()
         workspace = session.isolation and session.isolation.workspace
-        if self.sent and workspace and not self.cut_short:
+        if self.sent and workspace and not self.abandoned:
             self._in_thread(Phase.CHECKING, lambda _: scoring.changes_in(workspace), self._score)
         else:
             self._score(None)
@@ -169,19 +165,29 @@ class Run(Exchange):
     def _score(self, changes: ev.Changed | None) -> None:
         if changes:
             self._add(changes)
-        check = self.options.check
-        if not (check and self.sent and self.turn.status in ANSWERED) or self.cut_short:
-            self._complete()
-        elif callable(check):
-            self._scored(scoring.by_function(check, self.reply))
+        if self.options.check and self.sent and self.turn.status in ANSWERED and not self.cut_short:
+            self._check()
         else:
-            launch = self.session.connection.launch
+            self._complete()
+
+    def _check(self) -> None:
+        check, launch = self.options.check, self.session.connection.launch
+        if callable(check):
+            work = partial(scoring.by_function, check, self.reply, self.options.check_timeout)
+        else:
             work = partial(scoring.by_command, self.options, launch.cwd, launch.added_env)
-            self._in_thread(Phase.CHECKING, work, self._scored)
+        self._in_thread(Phase.CHECKING, work, self._scored)
 
     def _scored(self, checked: ev.Checked) -> None:
-        self._add(checked)
+        stopped = ev.Checked(checked.check, None, checked.output, "The check was stopped.")
+        self._add(stopped if self.cut_short else checked)
         self._complete()
+
+    def _finish(self, ended: ev.Ended) -> None:
+        if ended.error:  # It may quote what the agent printed, and it stays in the notebook.
+            secrets = records.redactor_for(self.reply, paths=False)
+            ended.error.args = (secrets.text(str(ended.error)),)
+        super()._finish(ended)
 
     def _complete(self) -> None:
         if not self.reply.replayed:
@@ -194,60 +200,10 @@ class Run(Exchange):
         super()._amended()
 
     def _record(self) -> None:
-        turn = self.turn
-        unscored = self.options.check and (turn.check is None or turn.check.passed is None)
-        if self._recording and turn.status in ANSWERED and not (unscored or self.cut_short):
+        if self._recording and records.is_whole(self.reply) and not self.cut_short:
             try:
                 records.save(self.reply, self._recording)
             except (OSError, AcpError) as error:
                 note = f"This turn could not be recorded: {error}"
-                turn.add(ev.Notice(note, passing=True))
+                self.turn.add(ev.Notice(note, passing=True))
                 warnings.warn(note, stacklevel=1)
-
-    # Slow work is done off the loop, so that other cards go on and Stop still works.
-
-    def _in_thread(
-        self, phase: Phase, work: Callable[[threading.Event], Any], then: Callable[[Any], None]
-    ) -> None:
-        stop = threading.Event()
-        self._job_stop = stop.set
-        self._await(phase, in_background(partial(work, stop)), then)
-
-    def _await(self, phase: Phase, future: Future[Any], then: Callable[[Any], None]) -> None:
-        self._enter(phase)
-        future.add_done_callback(lambda _: self._post(partial(self._job_done, future, then)))
-
-    def _job_done(self, future: Future[Any], then: Callable[[Any], None]) -> None:
-        self._job_stop = None
-        if self.done:
-            return
-        try:
-            result = future.result()
-        except BaseException as cause:
-            if isinstance(cause, KeyboardInterrupt):
-                raise
-            error = (
-                cause
-                if isinstance(cause, AcpError)
-                else AgentFailed(f"The run was lost: {cause!r}")
-            )
-            if self.turn.status is None:
-                self._finish(ev.Ended("cancelled") if self.cut_short else ev.Ended("failed", error))
-            else:  # The answer stands; but without its patch it is not whole enough to record.
-                self._add(ev.Notice(f"Its changes could not be taken: {error}"))
-                super()._complete()
-        else:
-            self._attempt(partial(then, result))
-
-    def _cancel(self, outcome: ev.Ended) -> None:
-        if self._job_stop and not self.done:
-            self.cut_short = True
-            self._job_stop()
-        else:
-            super()._cancel(outcome)
-
-    def abandon(self) -> None:
-        if self._job_stop and not self.done:
-            self.cut_short = True
-            self._job_stop()
-        super().abandon()

@@ -24,7 +24,7 @@ from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.reply import Reply
 from acp_magic.sessions.run import Run
 from acp_magic.sessions.supplies import supplied
-from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher
+from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher, check_callbacks
 
 if TYPE_CHECKING:
     from acp_magic.sessions.isolation import Isolation
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 MAX_PROMPT = 10_000_000
 OnEvent = Callable[[Event], object]
+_Snapshot = tuple[dict[str, Any], Launch, object]
 
 
 def checked_prompt(prompt: object) -> str:
@@ -79,6 +80,9 @@ class Session:
         self.private_folders = {self.folder: "."}
         self.toolbox: Toolbox | None = None
         self.started = False
+        #: Time limits given to `spawn`, for the prompts that give none.
+        self.limits: dict[str, Any] = {}
+        self._before_rewind: _Snapshot | None = None
         self.manager = manager
         self._line: deque[Exchange] = deque()
         self._lock = threading.RLock()
@@ -147,8 +151,9 @@ class Session:
         **options: Any,
     ) -> Reply:
         """Send a prompt and wait for the reply. Options are the flags of `%%acp`."""
-        exchange = self.exchange(prompt, own_options(options), on_event)
-        return loop.complete(exchange, Watcher(on_permission, on_question))
+        watcher = Watcher(on_permission, on_question)
+        exchange = self.exchange(prompt, own_options(self.limits | options), on_event)
+        return loop.complete(exchange, watcher)
 
     def submit(
         self,
@@ -162,9 +167,9 @@ class Session:
         """Like `ask`, but returns at once. Prompts to one session run in the order given."""
         if options.get("kernel") or options.get("tools"):
             raise BadInput("kernel= and tools= need the main thread. Use ask().")
-        exchange = self.exchange(prompt, own_options(options), on_event)
         watcher = Watcher(on_permission, on_question)
-        return loop.in_background(partial(loop.complete, exchange, watcher))
+        exchange = self.exchange(prompt, own_options(self.limits | options), on_event)
+        return loop.in_background(partial(loop.complete, exchange, watcher), detached=True)
 
     def write(self, text: str) -> None:
         """Send raw input to a pty or stdio agent."""
@@ -222,11 +227,29 @@ class Session:
         if error := self.death():
             raise error
         self.check_fits(options)
+        check_callbacks(on_event=on_event)
         return Run(self, checked_prompt(prompt), options, on_event, cell)
 
     def death(self) -> AgentExited | None:
         """A new error each time, as each carries its own reply."""
         return self.connection.refusal and AgentExited(str(self.connection.refusal))
+
+    def rewind(self, cell: Cell) -> str | None:
+        """Go back to before the cell's last run, options and all. Returns a note for the card."""
+        conversation, connection = self.conversation, self.connection
+        before = dict(vars(conversation)), connection.launch, connection.transport
+        note = conversation.rewind(cell)
+        if note and not conversation.inherited:
+            connection.go_back_to(conversation.last.launch if conversation.last else None)
+            self._before_rewind = before if self.busy else None
+        return note
+
+    def _undo_rewind(self, before: "_Snapshot") -> None:
+        """The rerun was refused, so it must cost nothing."""
+        state, launch, transport = before
+        vars(self.conversation).update(state)
+        self.conversation.stale |= self.connection.transport is not transport
+        self.connection.go_back_to(launch)
 
     def move_in(self) -> None:
         """Work in the private copy from now on."""
@@ -239,6 +262,17 @@ class Session:
             connection.launch, cwd=str(copy.cwd), workspace=str(copy.root), workspace_env=copy.env
         )
 
+    def refuse_from_now_on(self) -> None:
+        self.connection.refusal = AgentExited(
+            f"Session {self.id} was killed. Start another with %%acp {self.agent} "
+            f"or acp.manager.spawn({self.agent!r})."
+        )
+        for exchange in list(self._line):
+            exchange.session_killed()
+        self.close()
+        if self.toolbox:
+            self.toolbox.discard()
+
     def enqueue(self, exchange: Exchange) -> None:
         with self._lock:
             self._line.append(exchange)
@@ -248,6 +282,10 @@ class Session:
 
     def release(self, exchange: Exchange) -> None:
         reply, connection = exchange.reply, self.connection
+        if self.is_next(exchange):
+            before, self._before_rewind = self._before_rewind, None
+            if before and not (exchange.sent or exchange.adopted):
+                self._undo_rewind(before)
         if exchange.sent:
             self.conversation.add(reply, exchange.cell)
             connection.heard(reply.turn)
@@ -255,7 +293,7 @@ class Session:
             self.conversation.add_unheard(reply, exchange.cell)
             connection.launch = connection.with_options(exchange.options)
             if self.isolation:
-                self.isolation.note_replayed(reply.changes)
+                self.isolation.note_replayed(reply.turn.changes)
         elif exchange.sent or reply.status == "ok":
             connection.keep_options()  # Only now, so that a refused one does not stick.
         self.started |= exchange.adopted or exchange.sent or reply.status == "ok"

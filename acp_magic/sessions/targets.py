@@ -23,8 +23,7 @@ def names_several(text: str) -> bool:
 
 def as_recorded(question: str, find_out: Callable[[], Any], **given: object) -> Any:
     """Who is installed differs from machine to machine, so a recording keeps the answer."""
-    recording = Recording.current
-    return recording.fact({"target": question, **given}, find_out) if recording else find_out()
+    return Recording.fact({"target": question, **given}, find_out)
 
 
 def _single(text: str) -> Target:

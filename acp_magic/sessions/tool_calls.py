@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from acp_magic.agents.launch import Launch
 from acp_magic.core import events as ev
 from acp_magic.core.errors import BadInput
-from acp_magic.core.text import one_line
 from acp_magic.core.turn import KERNEL_PREFIX, KERNEL_SERVER
 from acp_magic.sessions.interrupts import interruptible
 from acp_magic.tools import Result, Tool, Toolbox
@@ -65,7 +64,7 @@ class ToolCalls:
         )
         shown = {
             "name": name,
-            "title": f"{tool.name}({one_line(str(subject))})",
+            "title": f"{tool.name}({subject})",
             "input": arguments,
         }
 

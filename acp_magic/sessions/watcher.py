@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from acp_magic.core.errors import BadInput
 from acp_magic.core.forms import Form
 from acp_magic.core.turn import ToolCall
 from acp_magic.sessions import keyboard
@@ -14,12 +15,19 @@ OnPermission = Callable[[ToolCall], bool]
 OnQuestion = Callable[[Form], Mapping[str, Any] | None]
 
 
+def check_callbacks(**callbacks: object) -> None:
+    for name, callback in callbacks.items():
+        if callback is not None and not callable(callback):
+            raise BadInput(f"{name}= must be a function, not {callback!r}.")
+
+
 class Watcher:
     """Shows nothing. Asks the callbacks, else the keyboard; with nobody there, says no."""
 
     def __init__(
         self, on_permission: OnPermission | None = None, on_question: OnQuestion | None = None
     ) -> None:
+        check_callbacks(on_permission=on_permission, on_question=on_question)
         self._on_permission, self._on_question = on_permission, on_question
 
     def attend(self, exchanges: Sequence[Exchange]) -> float:

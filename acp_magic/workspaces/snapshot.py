@@ -27,7 +27,7 @@ class Snapshot:
     ) -> None:
         self.tree, self.origin, self.subfolder = tree, origin, cwd.relative_to(origin)
         self._folders, self._tracked = frozenset(survey.folders), survey.tracked
-        self._shared, self._absent = shared, {*survey.excluded, *shared}
+        self.shared, self._absent = frozenset(shared), {*survey.excluded, *shared}
         (tree / self.subfolder).mkdir(parents=True, exist_ok=True)
         for path in shared:
             (tree / path).parent.mkdir(parents=True, exist_ok=True)
@@ -45,7 +45,7 @@ class Snapshot:
                 continue
             for entry in entries:
                 path = f"{folder}/{entry.name}" if folder else entry.name
-                if entry.name == ".git" or path in self._shared:
+                if entry.name == ".git" or path in self.shared:
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(path)

@@ -6,11 +6,10 @@ import re
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError, BadInput
-from acp_magic.workspaces import repository
+from acp_magic.workspaces import git, repository
 from acp_magic.workspaces.snapshot import Snapshot, opened
 from acp_magic.workspaces.storage import Storage
 from acp_magic.workspaces.survey import Survey, parents
@@ -18,7 +17,11 @@ from acp_magic.workspaces.workspace import Workspace
 
 PathName = str | os.PathLike[str]
 
-_RECORDING = re.compile(rb'(\xef\xbb\xbf)?\s*\{"version": \d+, "key": "\w+", "recorded": ')
+# The start of a recording, or of an export.
+_OUR_OWN = re.compile(
+    rb'(\xef\xbb\xbf)?\s*\{"version": \d+, "key": "\w+", "recorded": '
+    rb"|.*Exported by acp-magic"
+)
 
 
 class Source:
@@ -55,7 +58,7 @@ class Source:
             raise
 
     def _shared(self, given: PathName) -> str:
-        path = Path(os.path.normpath(self.cwd / Path(given).expanduser()))
+        path = Path(os.path.normpath(self.cwd / os.path.expanduser(given)))
         if not path.exists():
             raise BadInput(f"--share {given}: there is no {path}.")
         if (real := path.parent.resolve() / path.name).is_relative_to(self.origin):
@@ -93,27 +96,30 @@ class Source:
         with self._held():
             return Workspace(self._snapshot, self._storage)
 
-    def fingerprint(self, ignore: Iterable[PathName] = ()) -> str:
-        """A hash of the starting files, but for notebooks, recordings and ignored files."""
-        skipped = {os.path.relpath((self.cwd / path).resolve(), self.origin) for path in ignore}
+    def fingerprint(self) -> str:
+        """A hash of the starting files, but for notebooks, ignored files and what we wrote."""
         with self._held():
-            lines = (line for path, line in self._digests.items() if path not in skipped)
-            return hashlib.sha256(b"".join(lines)).hexdigest()
+            whole = hashlib.sha256()
+            for path, location in sorted(self._starting_files()):
+                mode, file = opened(location)
+                with file:
+                    if not _OUR_OWN.match(file.read(100)):
+                        file.seek(0)
+                        digest = hashlib.file_digest(file, "sha256").digest()
+                        whole.update(b"%s\0%o%s" % (os.fsencode(path), mode, digest))
+            return whole.hexdigest()
 
-    @cached_property
-    def _digests(self) -> dict[str, bytes]:
+    def _starting_files(self) -> Iterator[tuple[str, Path]]:
         snapshot = self._snapshot
-        paths = [path for path in snapshot.files if not path.endswith((".ipynb", ".DS_Store"))]
-        digests = {}
-        for path in sorted(snapshot.not_ignored(snapshot.tree, paths)):
-            mode, file = opened(snapshot.tree / path)
-            with file:
-                if _RECORDING.match(file.read(100)):
-                    continue
-                file.seek(0)
-                digest = hashlib.file_digest(file, "sha256").digest()
-            digests[path] = b"%s\0%o%s" % (os.fsencode(path), mode, digest)
-        return digests
+        files = {path: snapshot.tree / path for path in snapshot.files}
+        for shared in snapshot.shared - git.ignored(
+            self.origin, snapshot.shared, snapshot.tree / ".git"
+        ):
+            found = (self.origin / shared, *(self.origin / shared).rglob("*"))
+            files |= {str(file.relative_to(self.origin)): file for file in found if file.is_file()}
+        paths = [path for path in files if not path.endswith((".ipynb", ".DS_Store"))]
+        tree = self.origin if snapshot.shared else snapshot.tree  # git does not look beyond a link.
+        return ((path, files[path]) for path in snapshot.not_ignored(tree, paths))
 
     def close(self) -> None:
         """Make no more copies. Those already made last until they are removed."""
