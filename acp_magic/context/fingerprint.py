@@ -108,11 +108,14 @@ class Fingerprint:
             self.note(value)
         elif type(value) in (str, bytes, bytearray):
             self.spread(len(value), 1 << 20, lambda start, stop: self.note(value[start:stop]))
-        elif self.left > -BUDGET // 4 and id(value) not in self._open:
-            if len(self._open) < _MAX_DEPTH:
-                self._open.append(id(value))
-                self._compound(value)
-                self._open.pop()
+        elif (
+            self.left > -BUDGET // 4
+            and id(value) not in self._open
+            and len(self._open) < _MAX_DEPTH
+        ):
+            self._open.append(id(value))
+            self._compound(value)
+            self._open.pop()
 
     def _compound(self, value: Any) -> None:
         if is_table(value):

@@ -13,8 +13,9 @@ def _class_in_cells(kind: type) -> str | None:
     methods = [inspect.unwrap(m) for m in vars(kind).values() if inspect.isfunction(m)]
     homes = {method.__code__.co_filename for method in methods if inspect.isfunction(method)}
     # A cell is an entry with no time of change. The latest definition is the likeliest.
-    cells = [(name, e[2]) for name, e in linecache.cache.items() if len(e) == 4 and e[1] is None]
-    for _, lines in sorted(reversed(cells), key=lambda cell: cell[0] not in homes):
+    latest_first = reversed(linecache.cache.items())
+    cells = [(name, e[2]) for name, e in latest_first if len(e) == 4 and e[1] is None]
+    for _, lines in sorted(cells, key=lambda cell: cell[0] not in homes):
         if f"class {kind.__name__}" not in (text := "".join(lines)):
             continue
         with suppress(SyntaxError):
