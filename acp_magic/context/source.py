@@ -7,13 +7,15 @@ from contextlib import suppress
 from textwrap import dedent
 from typing import Any
 
+from acp_magic.context.reprs import own_repr
+
 
 def _class_in_cells(kind: type) -> str | None:
     """`inspect` looks for a class in its module's file, and a notebook has none."""
     methods = [inspect.unwrap(m) for m in vars(kind).values() if inspect.isfunction(m)]
     homes = {method.__code__.co_filename for method in methods if inspect.isfunction(method)}
     # A cell is an entry with no time of change. The latest definition is the likeliest.
-    latest_first = reversed(linecache.cache.items())
+    latest_first = reversed(list(linecache.cache.items()))
     cells = [(name, e[2]) for name, e in latest_first if len(e) == 4 and e[1] is None]
     for _, lines in sorted(cells, key=lambda cell: cell[0] not in homes):
         if f"class {kind.__name__}" not in (text := "".join(lines)):
@@ -36,8 +38,6 @@ def source_of(value: Any) -> str | None:
 
 def outline_of(value: Any) -> str:
     """What can be said of something that has no source."""
-    from acp_magic.context.reprs import own_repr
-
     signature = ""
     with suppress(TypeError, ValueError):
         signature = own_repr(inspect.signature(value)).removeprefix("<Signature ")[:-1]

@@ -61,13 +61,13 @@ def _pandas_column(name: Any, source: Any, step: int = 1) -> Column:
     elif isinstance(dtype, pd.CategoricalDtype):
         raw, meaning = values.codes, dtype.categories.to_numpy()
     elif isinstance(dtype, pd.DatetimeTZDtype):
-        raw, meaning = source.values, str(dtype.tz)
+        raw, meaning = values.asi8.view(f"M8[{dtype.unit}]"), str(dtype.tz)
     elif isinstance(dtype, pd.PeriodDtype):
         raw, meaning = values.asi8, str(dtype)
-    text = _is_text(dtype)
+    numeric = not _is_text(dtype) and (raw is not None or hasattr(dtype, "numpy_dtype"))
 
     def part(start: int, stop: int) -> Any:
-        if text:
+        if not numeric:
             block = np.asarray(values[start:stop], dtype=object).tolist()
             # Versions of pandas differ in whether missing text is None or NaN.
             if set(map(type, block)) != {str}:
@@ -80,10 +80,8 @@ def _pandas_column(name: Any, source: Any, step: int = 1) -> Column:
         filled = block.to_numpy(dtype.numpy_dtype, na_value=np.zeros((), dtype.numpy_dtype)[()])
         return np.concatenate([filled.view("u1"), np.asarray(block.isna()).view("u1")])
 
-    step = step if text else 1
+    step = step if _is_text(dtype) else 1
     nulls = int(np.count_nonzero(values[::step].isna())) * step
-    numeric = not text and (raw is not None or hasattr(dtype, "numpy_dtype"))
-    text = not numeric
     return Column(name, str(dtype), values, part, numeric, nulls, step > 1, meaning)
 
 

@@ -10,7 +10,7 @@ from acp_magic.core.errors import AcpError
 _PYTHON = {"", "python", "python3", "py", "py3", "ipython", "ipython3"}
 #: A bracket that is not a subscript, followed by what JSON would have there.
 _OPENING = re.compile(r'(?<![\w\])])(?:\{\s*["}]|\[\s*(?:[-\d"\[\]{]|true|false|null))')
-_NESTING = re.compile(r'"(?:[^"\\]|\\.)*+"|[\[\]{}]')
+_NESTING = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]')
 _ADVICE = "Ask for one JSON value in a ```json block; reply.text has the answer as it came."
 
 

@@ -29,6 +29,7 @@ def _is_not_ours(record: logging.LogRecord) -> bool:
 
 def _keep_quiet() -> None:
     """Drops this thread's records alone, as the user may run these libraries too."""
+    logging.getLogger("uvicorn.access")  # Otherwise made at the first request, unfiltered.
     for name, logger in list(logging.root.manager.loggerDict.items()):
         if name.partition(".")[0] in _LOGGERS and isinstance(logger, logging.Logger):
             logger.addFilter(_is_not_ours)
