@@ -140,7 +140,7 @@ def _offer(shell: Any, magic: str, text: str) -> Offer:
 def make_matcher(shell: Any) -> Any:
     """A matcher for `shell.Completer.custom_matchers`."""
 
-    @context_matcher(identifier="acp_magic")
+    @context_matcher(identifier="acp_magic")  # type: ignore[untyped-decorator]
     def matcher(context: CompletionContext) -> SimpleMatcherResult:
         ours = _OUR_LINE.fullmatch(context.text_until_cursor)
         if not ours:
