@@ -39,10 +39,9 @@ def main():
     ]
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "answers.jsonl")
-        with acp.recording(file):
+        with acp.recording(file, "record"):
             rows.append(("a turn recorded to a new file", turns(200), ""))
             turns(10_000)
-        with acp.recording(file, "record"):
             rows.append(("a turn recorded to a file of 10,000", turns(200), "as above"))
         rows.append(("opening that file", seconds(lambda: acp.recording(file), 5), "500"))
         with acp.recording(file, "replay"):

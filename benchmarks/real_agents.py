@@ -53,7 +53,8 @@ def batch(agent):
         texts = acp.batch(prompts, agent, workers=WORKERS).metrics.text.tolist()
         assert texts == [f"Answer {n}." for n in range(PROMPTS)], texts
 
-    one_shot(0)
+    one_shot(0)  # Both are timed with their files in the cache, and pandas imported.
+    ours()
     with ThreadPoolExecutor(WORKERS) as pool:
         theirs = seconds(lambda: list(pool.map(one_shot, range(PROMPTS))))
     taken = seconds(ours)

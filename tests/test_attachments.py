@@ -30,6 +30,16 @@ def test_only_what_is_named_is_sent_and_a_dry_run_shows_it(kernel, folder, wire)
     assert "Did you mean df" in kernel.run("%acp fake --with dff hi").error
 
 
+def test_a_large_file_is_named_by_a_path_that_holds_where_the_agent_works(fake, folder, wire):
+    (folder / "big.txt").write_text("x" * 200_000)
+    (folder / "sub").mkdir()
+    acp.ask("fake", "say('a')", attach="big.txt", isolate=True)
+    acp.ask("fake", "say('b')", cwd="sub").session.ask("say('c')", attach="big.txt")
+    in_a_copy, _, elsewhere = (sent[0]["text"] for sent in prompts(wire))
+    assert "Read it at: big.txt\n" in in_a_copy
+    assert f"Read it at: {folder / 'big.txt'}\n" in elsewhere
+
+
 def test_a_dry_run_shows_the_transcript_that_would_go_along(fake, wire):
     acp.ask("fake", "say('first')", session="s").session.close()
     shown = acp.ask("fake", "say('next')", session="s", dry_run=True)

@@ -54,7 +54,7 @@ def test_running_code_can_be_interrupted(kernel, folder):
 
 def test_tools_join_a_conversation_and_answer_for_one_turn():
     session = acp.ask("demo", "list the files").session
-    assert "gave:\n\n````\n42" in session.ask("call double(number=21)", tools=[double]).text
+    assert "gave:\n\n````\n42" in session.ask("call double(number=21)", tools=[double] * 2).text
     pid = session.pid
     assert "not opened" in session.ask("call double(number=21)").text
     assert "list the files" in session.ask("What did I ask?").text

@@ -19,7 +19,7 @@ _custom: dict[str, Agent] = {}
 _cache: dict[str, tuple[float, AgentInfo]] = {}
 
 
-def _definitions() -> dict[str, Agent]:
+def definitions() -> dict[str, Agent]:
     return {**_built_in, **_custom}
 
 
@@ -58,7 +58,7 @@ def replace_agents(old: Iterable[Agent], new: Iterable[Agent]) -> None:
 
 
 def definition(agent_id: str) -> Agent:
-    known = _definitions()
+    known = definitions()
     wanted = str(agent_id).strip().lower()
     if wanted not in known:
         raise AgentNotFound(
@@ -71,7 +71,7 @@ def definition(agent_id: str) -> Agent:
 def definition_or_stand_in(agent_id: str) -> Agent:
     """Enough of an unknown agent to replay its answers."""
     wanted = str(agent_id).strip().lower()
-    return _definitions().get(wanted) or Agent(wanted, [wanted])
+    return definitions().get(wanted) or Agent(wanted, [wanted])
 
 
 def custom_definition(agent_id: str) -> Agent | None:
@@ -97,7 +97,7 @@ def detect_agents(refresh: bool = False) -> list[AgentInfo]:
     """Every known agent, installed or not. Results are kept for a minute, unless `refresh`."""
     if refresh:
         _cache.clear()
-    ids = list(_definitions())
+    ids = list(definitions())
     if all(map(_cached, ids)):
         return [get_agent(agent_id) for agent_id in ids]
     from concurrent.futures import ThreadPoolExecutor

@@ -53,7 +53,7 @@ def _image(name: str, file: BinaryIO, size: int, mime: str, found: Fingerprint) 
     return Attachment(name, "An image file, attached.", data, mime, found.digest())
 
 
-def _read(name: str, place: str, file: BinaryIO, size: int) -> Attachment:
+def _read(name: str, path: Path, file: BinaryIO, size: int) -> Attachment:
     found = Fingerprint()
     found.note("file", name)
     start = file.read(12)
@@ -76,7 +76,8 @@ def _read(name: str, place: str, file: BinaryIO, size: int) -> Attachment:
         found.add_bytes(data if text is None else text.encode())
     if text is None or len(text) > MAX_CONTENT:
         reason = "too large" if text or size > _MAX_READ_WHOLE else "not UTF-8 text"
-        text = f"A file of {size:,} bytes, not included as it is {reason}. Read it at: {place}"
+        text = f"A file of {size:,} bytes, not included as it is {reason}."
+        return Attachment(name, text, digest=found.digest(), path=path)
     return Attachment(name, text, digest=found.digest())
 
 
@@ -89,6 +90,6 @@ def describe_file(path: Path, folder: Path) -> Attachment:
         raise BadInput(f"{path} is not a regular file. Save its content to one, and attach that.")
     try:
         with path.open("rb") as file:
-            return _read(name, name if inside else str(path), file, path.stat().st_size)
+            return _read(name, path, file, path.stat().st_size)
     except OSError as problem:
         raise BadInput(f"{path} cannot be read: {problem.strerror}. Attach a copy.") from None

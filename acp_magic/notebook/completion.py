@@ -47,13 +47,13 @@ def _models(agents: Iterable[str]) -> list[str]:
 
 
 def _targets(word: str) -> Offer:
-    from acp_magic.agents.registry import _definitions
+    from acp_magic.agents.registry import definitions
 
     *earlier, last = re.split("[,|]", word)
     agent, colon, model = last.partition(":")
     if colon:
         return model, _models([agent])
-    return last, [*_definitions(), *([] if earlier else ["all"])]
+    return last, [*definitions(), *([] if earlier else ["all"])]
 
 
 def _paths(word: str, *, folders_only: bool = False) -> list[str]:

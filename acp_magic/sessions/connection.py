@@ -97,11 +97,11 @@ class Connection:
         conversation.stale, conversation.untold = False, bool(conversation) and not resume
         return transport, True
 
-    def send(self, turn: Turn, attachments: Sequence[Any], sink: Sink) -> str | None:
+    def send(self, turn: Turn, attachments: Sequence[Any], folder: str, sink: Sink) -> str | None:
         """Returns a note if the conversation had to be restored."""
         conversation, transport = self._conversation, self.transport
         assert transport is not None
-        text, note = message(turn.prompt, attachments), None
+        text, note = message(turn.prompt, attachments, folder), None
         if not transport.takes_images and (names := [a.name for a in attachments if a.image]):
             raise BadInput(
                 f"{turn.agent_name} cannot take images, such as {names[0]}. Save it as a file "

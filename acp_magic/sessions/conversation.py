@@ -20,18 +20,18 @@ class Cell(NamedTuple):
     run: int
 
 
-def message(prompt: str, attachments: Sequence[Any]) -> str:
+def message(prompt: str, attachments: Sequence[Any], folder: str) -> str:
     if not attachments:
         return prompt
     from acp_magic.context import with_attachments
 
-    return with_attachments(prompt, attachments)
+    return with_attachments(prompt, attachments, folder)
 
 
 def _quoted(reply: Reply) -> str:
     turn = reply.turn
     entry: dict[str, object] = {
-        "user": message(turn.prompt, reply.attachments),
+        "user": message(turn.prompt, reply.attachments, reply.session.folder),
         "assistant": turn.text,
     }
     if turn.tools:

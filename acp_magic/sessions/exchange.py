@@ -193,7 +193,10 @@ class Exchange:
         if self.prompt is None:
             self._finish(ev.Ended("ok"))
             return
-        note = self.session.connection.send(self.turn, self.options.attachments, self.receive)
+        session = self.session
+        note = session.connection.send(
+            self.turn, self.options.attachments, session.folder, self.receive
+        )
         self._enter(Phase.RUNNING)
         self.sent = True
         if note:

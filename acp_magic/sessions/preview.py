@@ -6,6 +6,7 @@ from typing import Any
 from acp_magic.core.options import Options
 from acp_magic.core.text import printable
 from acp_magic.sessions.conversation import Cell, message
+from acp_magic.sessions.directory import current_folder
 from acp_magic.sessions.session import Session
 
 
@@ -15,7 +16,8 @@ class Preview(str):
 
 
 def preview(prompt: str, options: Options, session: Session | None, cell: Cell | None) -> Preview:
-    text, attachments = message(prompt, options.attachments), list(options.attachments)
+    folder = options.cwd or (session.folder if session else current_folder())
+    text, attachments = message(prompt, options.attachments, folder), list(options.attachments)
     if session and not (session.killed or options.new or options.resume or options.continue_):
         conversation, connection = copy.copy(session.conversation), session.connection
         if cell and not options.keep:

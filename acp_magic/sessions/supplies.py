@@ -26,7 +26,8 @@ def _function(given: object, namespace: Mapping[str, Any]) -> Any:
 def _tools(options: Options, namespace: Mapping[str, Any]) -> tuple["Tool", ...]:
     from acp_magic import tools
 
-    offered = [tools.function_tool(_function(given, namespace)) for given in options.tools or ()]
+    functions = dict.fromkeys(_function(given, namespace) for given in options.tools or ())
+    offered = [tools.function_tool(function) for function in functions]
     if options.kernel:
         offered += tools.inspection_tools(namespace)
         if host.execute is not None:

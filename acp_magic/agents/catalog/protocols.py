@@ -143,7 +143,7 @@ AGENTS = (
         name="Cline",
         install="npm install -g cline",
         login="cline auth",
-        packages=["cline"],
+        packages=["cline", "@cline/cli-linux-x64", "@cline/cli-linux-arm64"],
         version_command="cline --version",
         # Otherwise it leaves a daemon behind.
         env={"CLINE_SESSION_BACKEND_MODE": "local"},
