@@ -52,7 +52,7 @@ class Lab:
         return acp.manager.spawn(self.agent, **options)
 
     def raw_requests(self):
-        return self._log.read_text()
+        return self._log.with_suffix(".jsonl.raw").read_text(errors="replace")
 
     def requests(self):
         return [json.loads(line) for line in self._log.read_bytes().splitlines()]
@@ -95,7 +95,8 @@ def model_server(tmp_path_factory):
 @pytest.fixture(params=CLIS)
 def signed_out(request, model_server, tmp_path, wire):
     agent = request.param
-    model_server[1].write_text("")
+    for suffix in (".jsonl", ".jsonl.raw"):
+        model_server[1].with_suffix(suffix).write_text("")
     with bare_environment(tmp_path):
         if command := CLIS[agent].command:
             acp.register_agent({"id": agent, "command": [command], **CLIS[agent].quirks})

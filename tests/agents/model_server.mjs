@@ -1,5 +1,6 @@
 // A scripted model on loopback. A prompt carries its own script as `script<HEX OF JSON>`: a list
 // of aimock responses, one per model call of that turn. Every request is appended to a log.
+import { subscribe } from "node:diagnostics_channel";
 import { appendFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { text } from "node:stream/consumers";
@@ -25,6 +26,15 @@ function respond(request) {
   const { slow, ...response } = nextStep(request);
   return response;
 }
+
+// aimock translates requests, and drops fields such as the effort. Keep their bytes too.
+subscribe("http.server.request.start", ({ request }) => {
+  const push = request.push.bind(request);
+  request.push = (chunk) => {
+    if (chunk) appendFileSync(`${log}.raw`, chunk);
+    return push(chunk);
+  };
+});
 
 const server = new LLMock({ host: "127.0.0.1", port: 0, chunkSize: 8 });
 server.addFixture({

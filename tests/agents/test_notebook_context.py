@@ -22,9 +22,7 @@ def test_an_image_reaches_the_agent(lab):
     lab.configure({"OPENAI_MODEL": "gpt-4o"}, {})  # Qwen Code keeps images from unknown models.
     reply = acp.ask(lab.agent, script("A blank figure."), attach={"fig": Figure(figsize=(1, 1))})
     assert reply.text == "A blank figure."
-    # The scripted model drops images from some requests; those agents keep them in their records.
-    records = "".join(path.read_text() for path in lab.home.rglob("*.jsonl"))
-    assert "iVBORw0KGgo" in lab.raw_requests() + records
+    assert "iVBORw0KGgo" in lab.raw_requests()
 
 
 @only(name for name in BUILT_IN if name != "cline")

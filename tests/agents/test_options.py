@@ -54,9 +54,7 @@ def test_what_it_cannot_honour_is_refused(lab, mcp_file, tmp_path):
 @taking("effort")
 def test_effort(lab):
     acp.ask(lab.agent, script("Hello."), effort="low")
-    # The scripted model drops the effort from Codex's requests, so look in its own record.
-    records = "".join(path.read_text() for path in lab.home.glob(".codex/sessions/**/*.jsonl"))
-    assert re.search('effort": ?"low"', lab.raw_requests() + records)
+    assert re.search('effort": ?"low"', lab.raw_requests())
 
 
 def test_plan_mode_writes_nothing_and_lasts_one_turn(lab, folder):
