@@ -78,7 +78,7 @@ def test_an_agent_does_not_survive_its_guard(session):
 @pytest.mark.parametrize("ending", ["shutdown", "restart", "sigkill", "sigkill with a worker"])
 def test_nothing_outlives_the_kernel(kernel, ending):
     pids = json.loads(kernel.value(f"acp.ask('fake', {FAMILY!r}).text"))
-    kernel.run("import os, time")
+    kernel.run("import os, time, warnings; warnings.filterwarnings('ignore', '.*use of fork')")
     worker = "worker" in ending and kernel.value("os.fork() or time.sleep(120) or os._exit(0)")
     assert all(map(is_running, pids))
     try:
