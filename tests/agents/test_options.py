@@ -17,6 +17,7 @@ from acp_magic.sessions.conversation import Cell
 from acp_magic.sessions.watcher import Watcher
 from tests.agents.clis import ASK_FOR_COMMANDS, BUILT_IN, CLIS, OPENCODE, call
 from tests.agents.conftest import only, script
+from tests.support.helpers import descendants
 
 TEA = {
     "question": "Tea?",
@@ -196,8 +197,9 @@ def test_the_users_own_deny_rule_stays(lab, folder):
 @only(BUILT_IN)
 def test_no_port_is_open_without_a_password(lab):
     session = acp.ask(lab.agent, script("Hello.")).session
-    family = psutil.Process(session.pid).parent().children(recursive=True)
-    listening = [c for p in family for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
+    family = descendants(psutil.Process(session.pid).parent(), "net_connections")
+    sockets = [socket for child in family for socket in child["net_connections"] or ()]
+    listening = [socket for socket in sockets if socket.status == psutil.CONN_LISTEN]
     assert bool(listening) == (lab.agent == "opencode")
     for socket in listening:
         connection = http.client.HTTPConnection("127.0.0.1", socket.laddr.port, timeout=10)

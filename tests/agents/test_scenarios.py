@@ -11,7 +11,7 @@ import acp_magic as acp
 from acp_magic.core.events import Text, Thought
 from tests.agents.clis import ASK_FOR_COMMANDS, BUILT_IN, CLIS
 from tests.agents.conftest import PACKAGES, only, script
-from tests.support.helpers import eventually, is_running
+from tests.support.helpers import eventually, is_running, sleepers_under
 
 LONG = {"content": "A long answer. " * 200, "slow": True}
 
@@ -100,11 +100,8 @@ def test_cancel_in_mid_answer_at_a_question_and_during_a_command(lab, folder):
     touch = script(lab.cli.shell("touch never"), "Done.")
     assert session.ask(touch, on_permission=lambda _: session.cancel()).status == "cancelled"
 
-    def sleepers():
-        return [p.pid for p in psutil.Process(pid).parent().children(True) if p.name() == "sleep"]
-
     sleeping = session.submit(script(lab.cli.shell("touch a; sleep 100"), "Done."), allow_all=True)
-    [sleeper] = eventually(sleepers)
+    [sleeper] = eventually(lambda: sleepers_under(psutil.Process(pid).parent()))
     session.cancel()
     assert sleeping.result().status == "cancelled"
     eventually(lambda: not is_running(sleeper))

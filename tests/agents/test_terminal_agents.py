@@ -12,7 +12,7 @@ import acp_magic as acp
 from acp_magic.core.events import Text
 from tests.agents.clis import call
 from tests.agents.conftest import PACKAGES, script
-from tests.support.helpers import eventually, is_running
+from tests.support.helpers import eventually, is_running, sleepers_under
 
 PYTHONS = PACKAGES / "python"
 BOTH = pytest.mark.parametrize("agent", ["aider", "interpreter"])
@@ -127,11 +127,8 @@ def test_commands_are_asked_about_and_can_be_cancelled(agent, folder, home):
         assert reply.status == "cancelled"
         assert LONG["content"].startswith(reply.text)
 
-    def sleepers():
-        return [p.pid for p in psutil.Process(pid).children(True) if p.name() == "sleep"]
-
     sleeping = session.submit(script(*shell(agent, "sleep 100")), allow_all=True)
-    [sleeper] = eventually(sleepers)
+    [sleeper] = eventually(lambda: sleepers_under(psutil.Process(pid)))
     session.cancel()
     assert sleeping.result().status == "cancelled"
     eventually(lambda: not is_running(sleeper))

@@ -1,3 +1,4 @@
+import contextlib
 import sys
 import time
 from pathlib import Path
@@ -32,3 +33,16 @@ def make_program(path, script):
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
     return path
+
+
+def descendants(process, *attributes):
+    """Facts on each of them. One that ends while it is being read is left out."""
+    found = []
+    for child in process.children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found.append(child.as_dict(["pid", *attributes]))
+    return found
+
+
+def sleepers_under(process):
+    return [child["pid"] for child in descendants(process, "name") if child["name"] == "sleep"]
