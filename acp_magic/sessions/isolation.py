@@ -4,34 +4,24 @@ import threading
 
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.events import Changed
+from acp_magic.core.holders import Holders
 from acp_magic.core.options import Options
 from acp_magic.core.text import last_lines
 from acp_magic.workspaces import Patch, Source, Workspace, run_check
 
 
-class Origin:
+class Origin(Holders):
     """The files that several sessions start from, kept for as long as any of them needs them."""
 
     def __init__(self, folder: str, options: Options, ref: str | None = None) -> None:
         self.source = Source(folder, options.exclude or (), options.share or (), ref)
         self.choices = options.exclude or (), options.share or ()
-        self._holders = 1
-        self._lock = threading.Lock()
+        super().__init__(self.source.close)
         try:
             self.fingerprint = self.source.fingerprint()
         except BaseException:
             self.source.close()
             raise
-
-    def hold(self) -> None:
-        with self._lock:
-            self._holders += 1
-
-    def release(self) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self.source.close()
 
 
 def fingerprint_of(folder: str, options: Options) -> str:

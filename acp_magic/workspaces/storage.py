@@ -8,6 +8,7 @@ import threading
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError
+from acp_magic.core.holders import Holders
 from acp_magic.core.text import last_lines
 from acp_magic.processes.process import Process
 from acp_magic.processes.run import run
@@ -61,14 +62,12 @@ def _sweep() -> None:
                 remove(folder)
 
 
-class Storage:
-    """Held by its maker and by each `hold`; removed at the last `release`."""
-
+class Storage(Holders):
     def __init__(self) -> None:
         import fcntl
 
         self.path = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
-        self._holders, self._lock = 1, threading.Lock()
+        super().__init__(self._remove)
         self._janitor = Process(
             ["/bin/sh", "-c", _JANITOR, "sh", str(self.path)],
             "/",
@@ -85,15 +84,7 @@ class Storage:
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="", dir=self.path))
 
-    def hold(self) -> None:
-        with self._lock:
-            self._holders += 1
-
-    def release(self) -> None:
-        with self._lock:
-            self._holders -= 1
-            if self._holders:
-                return
+    def _remove(self) -> None:
         remove(self.path)
         os.close(self._in_use)
         self._janitor.close_input()
