@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from typing import TYPE_CHECKING, NamedTuple
 
+from acp_magic.core.events import SCORABLE
 from acp_magic.core.text import one_line, printable
 from acp_magic.core.turn import Turn
 from acp_magic.render import export, wording
@@ -47,7 +48,7 @@ def _outcome(turn: Turn) -> _Outcome:
     passed = turn.check and turn.check.passed
     if passed:
         return _TESTS_CHANGED if turn.changes and turn.changes.test_files else _PASSED
-    if turn.status not in ("ok", "truncated"):
+    if turn.status not in SCORABLE:
         return _UNANSWERED
     return _UNCHECKED if passed is None else _FAILED
 

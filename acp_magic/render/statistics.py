@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from acp_magic.core.events import SCORABLE
+
 #: Every run has exactly one of these.
 OUTCOMES = ("passed", "wrong", "denied", "errors", "timeouts", "unchecked")
 
 _TAIL = 0.025
 _Z = NormalDist().inv_cdf(1 - _TAIL)
 _SIGN_FLIPS = 100_000
-_ANSWERED = ("ok", "truncated")
 _TYPES = {
     **dict.fromkeys(("runs", "tasks"), "Int64"),
     **dict.fromkeys(("pass_rate", "ci_low", "ci_high"), "Float64"),
@@ -60,7 +61,7 @@ def _classified(metrics: pd.DataFrame) -> pd.DataFrame:
     first_that_holds = {
         "passed": passed,
         "timeouts": status == "timeout",
-        "errors": ~status.isin(_ANSWERED),
+        "errors": ~status.isin(SCORABLE),
         "denied": metrics["denied"].astype("Int64") > 0,
         "wrong": ~passed,
     }
@@ -72,7 +73,7 @@ def _classified(metrics: pd.DataFrame) -> pd.DataFrame:
         outcome=np.select(holds, list(first_that_holds), "unchecked"),
         success=holds[0],
         judged=passed.notna(),
-        answered=status.isin(_ANSWERED),
+        answered=status.isin(SCORABLE),
     )
 
 
