@@ -65,14 +65,12 @@ class _Workshop:
         return self._made[-1]
 
     def button(self, label: str, on_click: Callable[[], None], style: str = "") -> Any:
-        button = self.make(widgets.Button, description=label, button_style=style)
-
         def hear(data: dict[str, Any]) -> None:
             if data.get("content", {}).get("event") == "click":
                 on_click()
 
-        self._tap.listen(button, hear)
-        return button
+        model_id = self._tap.listen(hear)
+        return self.make(widgets.Button, description=label, button_style=style, model_id=model_id)
 
     def close(self) -> None:
         for widget in (*reversed(self._made), *self._shared.values()):
@@ -152,8 +150,10 @@ class LiveCards:
         self._shop = _Workshop(self._tap)
         self._cards = [_Card(exchange, self._shop, quiet=quiet) for exchange in exchanges]
         # On a child: an error placeholder for the whole view would answer for the root.
-        probe = self._shop.make(widgets.HTML, _CSS, _view_count=0, _dom_classes=["acp-style"])
-        self._tap.listen(probe, lambda _: setattr(self, "seen", True))
+        probe_id = self._tap.listen(lambda _: setattr(self, "seen", True))
+        probe = self._shop.make(
+            widgets.HTML, _CSS, _view_count=0, _dom_classes=["acp-style"], model_id=probe_id
+        )
         boxes = [probe, *(card.box for card in self._cards)]
         root = self._shop.make(widgets.HBox, boxes, _dom_classes=["acp-cards"])
         view = {"version_major": 2, "version_minor": 0, "model_id": root.model_id}

@@ -5,6 +5,7 @@ the click. So for the length of a turn we listen ahead of the kernel, take the m
 for our own widgets, and pass everything else on untouched.
 """
 
+import os
 import threading
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -35,8 +36,11 @@ class Tap:
                     self._stream._recv_callback = self._receive
             self._open.append(self)
 
-    def listen(self, widget: Any, handler: Handler) -> None:
-        self._handlers[widget.model_id] = handler
+    def listen(self, handler: Handler) -> str:
+        """Returns the id to make the widget with. Once it is made, a message may come at once."""
+        model_id = os.urandom(16).hex()
+        self._handlers[model_id] = handler
+        return model_id
 
     def poll(self) -> None:
         """ipykernel 7 reads its socket on a thread of its own; 6 has to be told to."""
