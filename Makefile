@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 AGENTS := .cache/agents
+OLDEST := .cache/oldest
+PY313 := .cache/py313
 
-.PHONY: test-openclaw tables agents bench-agents demo test lint test-browser test-agents test-install test-ipykernel6 bench notebooks screenshots
+.PHONY: demo test lint test-browser test-oldest test-py313 test-install test-agents test-openclaw
+.PHONY: agents bench bench-agents soak notebooks tables screenshots
 
 demo: .venv/demo.done
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) notebooks/01-quick-start.ipynb
@@ -38,15 +41,23 @@ agents: .venv/test.done $(AGENTS)/package.json
 test-install: .venv/test.done
 	$(BIN)/pytest -q tests/install
 
-# The buttons reach a running cell in another way there.
-test-ipykernel6: .venv/test.done .cache/ipykernel6
-	PYTHONPATH=$(CURDIR)/.cache/ipykernel6 IPYKERNEL_MAJOR=6 \
-		$(BIN)/pytest -q tests/test_live.py tests/browser
+# Needs Chromium too: on ipykernel 6 the buttons reach a running cell in another way.
+test-oldest: $(OLDEST)/done
+	IPYKERNEL_MAJOR=6 $(OLDEST)/bin/pytest -q -n 3
+	$(OLDEST)/bin/pytest -q tests/browser -k lab
 
+test-py313: $(PY313)/done
+	$(PY313)/bin/pytest -q -n 3
+
+# Needs npm and Chromium. Installs the peers into .cache/peers.
 bench: .venv/test.done
 	$(BIN)/python -m compileall -q acp_magic benchmarks
-	for name in turns evaluation workspaces context coverage; do \
+	for name in peers turns screen evaluation workspaces context growth coverage; do \
 		ACP_MAGIC_PATH= $(BIN)/python -m benchmarks.$$name || exit; echo; done
+	$(MAKE) bench-agents
+
+soak: .venv/test.done
+	ACP_MAGIC_PATH= $(BIN)/python -m benchmarks.soak
 
 bench-agents: agents
 	tests/agents/isolated.sh $(BIN)/python -m benchmarks.real_agents
@@ -78,5 +89,17 @@ $(AGENTS)/package.json: tests/agents/package.json
 	cp $< $@
 	npm install --prefix $(AGENTS) --no-audit --no-fund --no-package-lock --loglevel=error || { rm $@; false; }
 
-.cache/ipykernel6: | .venv/test.done
-	$(BIN)/python -m pip install --quiet --no-deps --target $@ 'ipykernel==6.29.5' nest-asyncio
+# $(call environment,PYTHON_VERSION,UV_OPTIONS) makes the target's folder a venv for the tests.
+define environment
+	python=$$(tests/find_python.sh $1 "$(CURDIR)/.cache/python$1") && "$$python" -m venv --clear $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) $2 --editable '.[test]'
+	touch $@
+endef
+
+$(OLDEST)/done: pyproject.toml tests/floors.py | .venv/test.done
+	mkdir -p .cache
+	$(BIN)/python -m tests.floors >.cache/floors.txt
+	$(call environment,3.11,--constraints .cache/floors.txt)
+
+$(PY313)/done: pyproject.toml | .venv/test.done
+	$(call environment,3.13)
