@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import acp_magic as acp
-from acp_magic.transports import jsonlines
+from acp_magic.transports import limits
 from tests.support.schema import check_message
 
 
@@ -39,7 +39,7 @@ def answer(message, usual=answer):
 
 
 def test_a_line_without_end_is_refused(session, monkeypatch):
-    monkeypatch.setattr(jsonlines, "MAX_LINE", 1_000_000)
+    monkeypatch.setattr(limits, "MAX_LINE", 1_000_000)
     with pytest.raises(acp.AgentFailed, match="over 1,000,000 characters") as caught:
         session.ask("say('so far')\nwhile True: raw('x' * 100_000)")
     assert caught.value.reply.text == "so far"
@@ -47,8 +47,8 @@ def test_a_line_without_end_is_refused(session, monkeypatch):
 
 
 def test_an_answer_without_end_is_stopped(session, monkeypatch):
-    monkeypatch.setattr("acp_magic.sessions.exchange.MAX_ANSWER", 1_000_000)
-    with pytest.raises(acp.AgentFailed, match="stopped at 1,000,000") as caught:
+    monkeypatch.setattr("acp_magic.transports.limits.MAX_ANSWER", 1_000_000)
+    with pytest.raises(acp.AgentFailed, match="over 1,000,000") as caught:
         session.ask("while True: say('x' * 10_000)")
     assert 500_000 < len(caught.value.reply.text) <= 1_000_000
 
@@ -82,7 +82,7 @@ def test_broken_characters_are_replaced(session):
     assert all(text.encode() for text in reply._repr_mimebundle_().values())
 
 
-@pytest.mark.parametrize("request_id", ["'abc'", "0", "pending"])
+@pytest.mark.parametrize("request_id", ["'abc'", "0", "agent.pending"])
 def test_a_request_is_answered_whatever_its_id(session, request_id):
     assert session.ask(f"say(ask(request_id={request_id}))", allow_all=True).text == "y"
 

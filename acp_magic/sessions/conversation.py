@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from acp_magic.sessions.reply import ANSWERED, Reply
 
 _TOOL_OUTPUT_KEPT = 2000
+# A turn that was stopped may have run away, and quoted whole it would fail every later prompt.
+_STOPPED_TEXT_KEPT = 100_000
+_STOPPED_CALLS_KEPT = 200
 _PREAMBLE = (
     "Our conversation so far is quoted below as context, one JSON object per turn. "
     "Those requests were dealt with; do not carry them out again."
@@ -30,18 +33,22 @@ def message(prompt: str, attachments: Sequence[Any], folder: str) -> str:
 
 def _quoted(reply: Reply) -> str:
     turn = reply.turn
+    text, calls = turn.text, list(turn.tools.values())
+    longest = None if turn.status in ANSWERED else _TOOL_OUTPUT_KEPT
+    if turn.status not in ANSWERED:
+        text, calls = text[:_STOPPED_TEXT_KEPT], calls[:_STOPPED_CALLS_KEPT]
     entry: dict[str, object] = {
         "user": message(turn.prompt, reply.attachments, reply.session.folder),
-        "assistant": turn.text,
+        "assistant": text,
     }
-    if turn.tools:
+    if calls:
         entry["tools"] = [
             {
-                "call": call.command or call.title,
+                "call": (call.command or call.title)[:longest],
                 "status": call.status,
                 "output": call.output[:_TOOL_OUTPUT_KEPT],
             }
-            for call in turn.tools.values()
+            for call in calls
         ]
     if turn.status != "ok":
         entry["status"] = turn.status

@@ -1,6 +1,7 @@
 """The requests of one turn that wait for an answer, and the time that they have waited."""
 
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
@@ -51,7 +52,8 @@ class Desk:
     def __init__(
         self, turn: Turn, policy: Policy, granted: list[Rule], add: Callable[[ev.Event], None]
     ) -> None:
-        self.open: list[Question | Inquiry] = []
+        #: By id, oldest first. A plain dict is slow to empty from its front.
+        self.open: OrderedDict[int, Question | Inquiry] = OrderedDict()
         self.last_emptied = self._filled = time.monotonic()
         self._turn, self._policy, self._granted, self._add = turn, policy, granted, add
 
@@ -99,19 +101,19 @@ class Desk:
         self.transport.answer(request.id, False if denied else None)
 
     def decide(self, question: Question, choice: Choice, by: str) -> None:
-        if question not in self.open:
+        if self.open.get(question.id) is not question:
             return
         self._settle(question.id, ev.Decision(question.call.id, choice is not Choice.DENY, by))
         if choice is Choice.SESSION:
             self._granted.extend(question.grants)
-            for other in [q for q in self.open if isinstance(q, Question)]:
+            for other in [q for q in self.open.values() if isinstance(q, Question)]:
                 if decision := self._policy.decision(
                     other.call, self.transport.launch, self._granted
                 ):
                     self._settle(other.id, decision)
 
     def fill(self, inquiry: Inquiry, answers: Mapping[str, Any] | None) -> None:
-        if inquiry in self.open:
+        if self.open.get(inquiry.id) is inquiry:
             self.drop(inquiry.id)
             form = inquiry.form
             asked = " ".join(filter(None, (form.message, *(field.label for field in form.fields))))
@@ -120,23 +122,21 @@ class Desk:
 
     def clear(self) -> None:
         """The turn is ending, so nothing more is allowed or answered."""
-        for waiting in list(self.open):
+        for waiting in list(self.open.values()):
             self.drop(waiting.id)
             if isinstance(waiting, Question):
                 self._add(ev.Decision(waiting.call.id, False, "cancel"))
             self.transport.answer(waiting.id, None)
 
     def drop(self, request_id: int) -> None:
-        remaining = [waiting for waiting in self.open if waiting.id != request_id]
-        if self.open and not remaining:
+        if self.open.pop(request_id, None) and not self.open:
             self.last_emptied = time.monotonic()
             self._turn.waiting_s += self.last_emptied - self._filled
-        self.open = remaining
 
     def _hold(self, waiting: Question | Inquiry) -> None:
         if not self.open:
             self._filled = time.monotonic()
-        self.open = [*self.open, waiting]
+        self.open[waiting.id] = waiting
 
     def _settle(self, request_id: int, decision: ev.Decision) -> None:
         self.drop(request_id)

@@ -20,6 +20,7 @@ from acp_magic.core.options import Options
 from acp_magic.core.turn import Turn
 from acp_magic.sessions.conversation import Cell
 from acp_magic.sessions.desk import Choice, Desk, Inquiry, Question
+from acp_magic.sessions.pacing import Pacer
 from acp_magic.sessions.permissions import Policy
 from acp_magic.sessions.reply import Reply
 from acp_magic.transports.base import Transport
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from acp_magic.sessions.session import Session
 
 CANCEL_GRACE_S = 2.0
-MAX_ANSWER = 50_000_000
 _AMENDMENTS = (ev.Text, ev.Thought, ev.ToolUpdate, ev.Usage, ev.Plan, ev.Notice)
 
 
@@ -76,7 +76,9 @@ class Exchange:
         self._mail: deque[Callable[[], None]] = deque()
         self._mail_lock = threading.RLock()
         self._outcome: ev.Ended | None = None
-        self._size = 0
+        #: The loop has left, so whoever brings mail opens it.
+        self._unattended = False
+        self._amendments = Pacer(self._amended, self._mail_lock)
         self._began = self._phase_began = time.monotonic()
         session.enqueue(self)
 
@@ -95,7 +97,7 @@ class Exchange:
     @property
     def waiting(self) -> Question | Inquiry | None:
         """The first request that only the user can answer."""
-        return next(iter(self._desk.open), None)
+        return next(iter(self._desk.open.values()), None)
 
     # From any thread.
 
@@ -119,7 +121,7 @@ class Exchange:
 
     def _post(self, letter: Callable[[], None]) -> None:
         with self._mail_lock:
-            if self.done:
+            if self._unattended:
                 letter()
             else:
                 self._mail.append(letter)
@@ -203,30 +205,25 @@ class Exchange:
             self._add(ev.Notice(note, passing=True))
 
     def _take(self, events: list[ev.Event]) -> None:
-        amended = False
         for event in events:
-            if isinstance(event, ev.Text | ev.Thought | ev.Notice):
-                self._size += len(event.text)
-            if self._size > MAX_ANSWER and isinstance(event, _AMENDMENTS):
-                self._overflow()
-            elif self.turn.status is None:
+            if self.turn.status is None:
                 self._handle(event)
-            elif isinstance(event, ev.PermissionRequest | ev.FormRequest):
-                self._desk.turn_away(event, "nobody")
-            elif isinstance(event, _AMENDMENTS):
-                self.turn.add(event)
-                amended = True
-        if amended:
-            self._amended()
+            else:
+                self._handle_late(event)
+        if self.turn.status is not None:
+            self._amendments.run(at_once=isinstance(events[-1], ev.Exited))
+
+    def _handle_late(self, event: ev.Event) -> None:
+        if isinstance(event, ev.PermissionRequest | ev.FormRequest):
+            self._desk.turn_away(event, "nobody")
+        elif isinstance(event, _AMENDMENTS):
+            self.turn.add(event)
+            self._amendments.owed = True
+        elif isinstance(event, ev.Ended) and event.error and self._transport.stopping:
+            self._handle_late(ev.Notice(str(event.error), at=event.at))
 
     def _amended(self) -> None:
         self.reply.on_amended()
-
-    def _overflow(self) -> None:
-        self._transport.stop()
-        if self.turn.status is None:
-            reason = f"{self.turn.agent_name} was stopped at {MAX_ANSWER:,} characters of answer."
-            self._close(ev.Ended("failed", AgentFailed(reason)))
 
     def _handle(self, event: ev.Event) -> None:
         match event:
@@ -328,9 +325,16 @@ class Exchange:
         self._complete()
 
     def _complete(self) -> None:
+        self.phase = Phase.DONE
+        try:
+            self.session.release(self)
+            # In order, and not under the lock: a letter may need the transport's.
+            while letter := self._last_letter():
+                letter()
+        finally:
+            self._unattended = True
+
+    def _last_letter(self) -> Callable[[], None] | None:
         with self._mail_lock:
-            self.phase = Phase.DONE
-            late, self._mail = self._mail, deque()
-        self.session.release(self)
-        for letter in late:
-            letter()
+            self._unattended = not self._mail
+            return self._mail.popleft() if self._mail else None

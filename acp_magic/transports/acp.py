@@ -15,7 +15,7 @@ _SIGN_IN_CODES = (-32000, 401)
 _UNAUTHORIZED = re.compile(
     r"(?i)\b401\b|^Authentication (failed|required)|\b(invalid|incorrect) (x-)?api[ -]key"
 )
-_STATUS_OF_STOP: dict[object, ev.Status] = {
+_STATUS_OF_STOP: dict[str, ev.Status] = {
     "max_tokens": "truncated",
     "max_turn_requests": "truncated",
     "refusal": "refused",
@@ -25,7 +25,6 @@ _TOKEN_KEYS = ("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTo
 
 
 class AcpTransport(AcpRequests):
-    _prompted = False
     _cancelling = False
     _was_command = False
     _mid_passage = False
@@ -50,14 +49,12 @@ class AcpTransport(AcpRequests):
         yield from self._open_conversation()
 
     def _reset(self) -> None:
-        self._prompted = False
         self._token_meters = {key: Meter(from_zero=True) for key in (*_TOKEN_KEYS, "totalTokens")}
         self._cost = Meter(from_zero=self.resume is None)
         self._has_quirks = bool(self.agent.status_pattern or self.agent.error_pattern)
         self._todos, self._state = {}, {}
 
     def _prompt(self, text: str) -> None:
-        self._prompted = True
         self._cancelling = self._mid_passage = self._used_tools = self._counted_calls = False
         self._suspect, self._tools = "", ToolReader(self.launch)
         if self._model:
@@ -84,7 +81,7 @@ class AcpTransport(AcpRequests):
             reason = re.sub(self.agent.error_pattern or "", "", self._suspect, count=1)
             self._fail(self._rpc_failure(RpcError(reason)))
         else:
-            self._emit(ev.Ended(_STATUS_OF_STOP.get(result.get("stopReason"), "ok")))
+            self._emit(ev.Ended(_STATUS_OF_STOP.get(str(result.get("stopReason")), "ok")))
 
     def _cancel(self) -> None:
         self._cancelling = True
@@ -137,7 +134,8 @@ class AcpTransport(AcpRequests):
         if kind == "usage_update":
             self._on_cost(update.get("cost") or {})
         elif kind == "available_commands_update":
-            self.commands = {f"/{c['name']}": c["description"] for c in update["availableCommands"]}
+            offered = update["availableCommands"]
+            self.commands = {f"/{c['name']}": str(c.get("description", "")) for c in offered}
         elif kind == "config_option_update":
             self._state["configOptions"] = update["configOptions"]
         elif kind == "current_mode_update":
@@ -150,7 +148,7 @@ class AcpTransport(AcpRequests):
             if "_meta" in update and self._report_tokens(update["_meta"].get("usage")):
                 self._counted_calls = True
         elif kind == "agent_thought_chunk":
-            self._emit(ev.Thought(content_text(update["content"])))
+            self._think(content_text(update["content"]))
         elif kind in ("tool_call", "tool_call_update"):
             self._on_tool(update)
         elif kind == "plan":

@@ -114,5 +114,7 @@ class AcpRequests(AcpSetup):
 
     def _on_cursor_todos(self, params: Json) -> None:
         todos = {t["id"]: ev.PlanStep(t["content"], t["status"]) for t in params.get("todos", ())}
-        self._todos = {**self._todos, **todos} if params.get("merge") else todos
-        self._emit(ev.Plan([step for step in self._todos.values() if step.status != "cancelled"]))
+        merged = {**self._todos, **todos} if params.get("merge") else todos
+        kept = {name: step for name, step in merged.items() if step.status != "cancelled"}
+        self._emit(ev.Plan(list(kept.values())))
+        self._todos = kept

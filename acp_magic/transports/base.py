@@ -15,11 +15,13 @@ from acp_magic.core.errors import AcpError, AgentExited, AgentFailed, BadInput, 
 from acp_magic.core.forms import Form
 from acp_magic.core.text import last_lines
 from acp_magic.processes.process import Process
+from acp_magic.transports.limits import Allowance, PastLimit
 
 Sink = Callable[[list[ev.Event]], None]
 
 #: Agents hold on to the conversations that they have had, so a process is not reused for ever.
 MAX_RENEWALS = 15
+_NOISE_TAIL = 4000
 
 
 class Transport(ABC):
@@ -55,6 +57,12 @@ class Transport(ABC):
         self._lock = threading.RLock()
         self._batch: list[ev.Event] = []
         self._chunks: list[str] = []
+        self._thinking = False
+        #: Until then, what it says is the replay of a conversation that it has loaded.
+        self._prompted = False
+        self._allowance = Allowance()
+        #: It was stopped for what it sent, and the rest is not read.
+        self._deaf = False
         self._open_requests: dict[int, Callable[[Any], None]] = {}
         self._request_ids = itertools.count()
 
@@ -88,8 +96,14 @@ class Transport(ABC):
     def _read_settings(self) -> None:
         """Run the agent once to print its settings, then start it with variables that suit."""
         scratch = Scratch()
-        printed: dict[str, list[str]] = {"stdout": [], "stderr": []}
+        printed: list[str] = []
         env = self.launch.prepare(None, scratch)[1]
+
+        def keep(stream: str, text: str) -> None:
+            with self._step():
+                if stream == "stdout":
+                    self._allowance.count_answer(text)
+                    printed.append(text)
 
         def go_on(code: int) -> None:
             scratch.remove()
@@ -98,7 +112,7 @@ class Transport(ABC):
                     if code or self.stopping or not self.agent.asking_env:
                         raise ValueError
                     self._asking_env = self.agent.asking_env(
-                        "".join(printed["stdout"]), env, self.launch.mcp_servers
+                        "".join(printed), env, self.launch.mcp_servers
                     )
                     self._spawn()
                 except (ValueError, AttributeError, OSError):
@@ -114,7 +128,7 @@ class Transport(ABC):
             [self.launch.program, *self.agent.settings_args],
             self.launch.cwd,
             env,
-            on_output=lambda stream, text: printed[stream].append(text),
+            on_output=keep,
             on_exit=go_on,
         )
         self.process.start()
@@ -145,7 +159,7 @@ class Transport(ABC):
     def renew(self, sink: Sink, notify: Callable[[str, Any], None]) -> bool:
         """Begin an unrelated conversation in the same process, if the protocol allows it."""
         with self._step():
-            self._renewals += 1
+            self._renewals, self._prompted = self._renewals + 1, False
             if self._renewals > MAX_RENEWALS or not self._reopen():
                 return False
             self._sink, self._notify, self.last_heard = sink, notify, time.monotonic()
@@ -157,20 +171,27 @@ class Transport(ABC):
     def prompt(self, text: str, sink: Sink) -> None:
         """From here on events go to `sink`; until now they belonged to the turn before."""
         with self._step():
-            self._sink = sink
-            self.last_heard = time.monotonic()
+            self._turn_to(sink)
             if self.process.exit_code is None:
                 self._prompt(text)
             else:
                 self._emit(ev.Exited(self._exit_error(self.process.exit_code)))
+
+    def _turn_to(self, sink: Sink) -> None:
+        self._sink, self._prompted, self._allowance = sink, True, Allowance()
+        self.last_heard = time.monotonic()
 
     def request_consent(
         self, tool_id: str, changes: dict[str, Any], respond: Callable[[bool | None], None]
     ) -> None:
         """For a call to one of our own tools, which then goes the way of the agent's requests."""
         with self._step():
-            self._tool(tool_id, **changes)
-            self._ask(tool_id, respond, ours=True)
+            try:
+                self._tool(tool_id, **changes)
+            except TypeError:
+                respond(False)
+            else:
+                self._ask(tool_id, respond, ours=True)
 
     def cancel(self) -> None:
         with self._step():
@@ -213,28 +234,52 @@ class Transport(ABC):
         """Hold the lock, then hand over the step's events as one batch."""
         with self._lock:
             try:
-                yield
+                try:
+                    yield
+                finally:
+                    self._join_chunks()
             except AcpError as error:
-                self._fail(error)
-                self.stop()
-            self._join_chunks()
+                self._give_up(error)
+            except PastLimit as limit:
+                self._give_up(AgentFailed(f"{self.agent.name} was stopped, as {limit}."))
             if self._batch:
                 batch, self._batch = self._batch, []
                 self._sink(batch)
 
-    def _say(self, text: str) -> None:
-        """Add to the answer. The chunks of one read become one event."""
+    def _give_up(self, error: AcpError) -> None:
+        if not self._deaf:
+            self._deaf = True
+            self._batch.append(ev.Ended("failed", error))
+            self.stop()
+
+    def _say(self, text: str, thought: bool = False) -> None:
+        """Add to the answer, or to a thought. The chunks of one read become one event."""
+        if not isinstance(text, str):
+            raise TypeError("a chunk must be text")
         if text:
+            if thought is not self._thinking:
+                self._join_chunks()
+                self._thinking = thought
             self._chunks.append(text)
+
+    def _think(self, text: str) -> None:
+        self._say(text, thought=True)
 
     def _join_chunks(self) -> None:
         if self._chunks:
-            self._batch.append(ev.Text("".join(self._chunks)))
+            text = "".join(self._chunks)
             self._chunks.clear()
+            self._allowance.count_answer(text)
+            self._batch.append(ev.Thought(text) if self._thinking else ev.Text(text))
 
     def _emit(self, event: ev.Event) -> None:
         self._join_chunks()
+        if not isinstance(event, ev.Exited):  # Nothing may keep that from the turn.
+            self._allowance.count(event)
         self._batch.append(event)
+
+    def _keep_noise(self, text: str) -> None:
+        self.noise = (self.noise + text[-_NOISE_TAIL:])[-_NOISE_TAIL:]
 
     def _tool(self, tool_id: object, **changes: object) -> None:
         """Report on a tool call; fields that are None are left as they were."""
@@ -249,8 +294,8 @@ class Transport(ABC):
 
     def _inquire(self, form: Form, respond: Callable[[dict[str, Any] | None], None]) -> int:
         request_id = next(self._request_ids)
-        self._open_requests[request_id] = respond
         self._emit(ev.FormRequest(request_id, form))
+        self._open_requests[request_id] = respond
         return request_id
 
     def _withdraw(self, request_id: int | None) -> None:
@@ -287,12 +332,20 @@ class Transport(ABC):
 
     def _on_output(self, stream: str, text: str) -> None:
         self._notify(stream, text)
-        if stream == "stdout":
-            with self._step():
+        with self._step():
+            self._allowance.count_printed(text)
+            if stream == "stdout" and not self._deaf:
                 self._receive(text)
 
-    def _on_exit(self, code: int) -> None:
+    def _end_last_line(self) -> None:
         with self._step():
-            self._receive("\n")  # Its last line may lack an ending.
-            self._emit(ev.Exited(self._exit_error(code)))
+            if not self._deaf:
+                self._receive("\n")
+
+    def _on_exit(self, code: int) -> None:
+        try:
+            self._end_last_line()
+        finally:
+            with self._step():
+                self._emit(ev.Exited(self._exit_error(code)))
         self._notify("exit", code)

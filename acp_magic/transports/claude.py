@@ -1,5 +1,7 @@
 """Claude Code's own stream-json protocol, so that no adapter has to be installed."""
 
+import contextlib
+
 from acp_magic.core import events as ev
 from acp_magic.transports import forms
 from acp_magic.transports.claude_tools import (
@@ -9,12 +11,19 @@ from acp_magic.transports.claude_tools import (
     result_text,
     tool_fields,
 )
-from acp_magic.transports.figures import Meter, count
-from acp_magic.transports.jsonlines import Json, JsonLinesTransport
+from acp_magic.transports.figures import Meter, usage
+from acp_magic.transports.jsonlines import MALFORMED, Json, JsonLinesTransport, error_text
+from acp_magic.transports.shapes import size_of_json
 
-_STATUS_OF_STOP: dict[object, ev.Status] = {"max_tokens": "truncated", "refusal": "refused"}
+_STATUS_OF_STOP: dict[str, ev.Status] = {"max_tokens": "truncated", "refusal": "refused"}
 _DENIED = "The user did not allow this."
 _INPUT_KEYS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+def _verdict(decision: str) -> Json:
+    reason = {"permissionDecisionReason": _DENIED} if decision == "deny" else {}
+    verdict = {"hookEventName": "PreToolUse", "permissionDecision": decision, **reason}
+    return {"hookSpecificOutput": verdict}
 
 
 class ClaudeTransport(JsonLinesTransport):
@@ -55,6 +64,7 @@ class ClaudeTransport(JsonLinesTransport):
         self._signed_out = self._spoke = False
         self._streamed.clear()
         self._asked.clear()
+        self._plan_calls.clear()
         if self._chosen_mode and self._mode != self._chosen_mode:
             self._control("set_permission_mode", mode=self._chosen_mode)
         sources = (
@@ -74,9 +84,9 @@ class ClaudeTransport(JsonLinesTransport):
     def _cancel(self) -> None:
         self._control("interrupt")
 
-    def _say(self, text: str) -> None:
-        self._spoke = True
-        super()._say(text)
+    def _say(self, text: str, thought: bool = False) -> None:
+        super()._say(text, thought)
+        self._spoke |= not thought
 
     def _on_frame(self, frame: Json) -> None:
         # A sub-agent's tool calls matter to the user; its talk is not the answer.
@@ -90,6 +100,10 @@ class ClaudeTransport(JsonLinesTransport):
                 self._emit(ev.Ready())
             case _ if self._clearing and frame["type"] != "control_request":
                 pass
+            case "stream_event" | "assistant" | "user" if not self._prompted:
+                pass
+            case "result" if not (self._prompted or frame.get("is_error")):
+                pass
             case "stream_event" if own:
                 self._on_stream(frame["event"])
             case "assistant":
@@ -101,7 +115,7 @@ class ClaudeTransport(JsonLinesTransport):
             case "result":
                 self._on_result(frame)
             case "control_request":
-                self._on_request(frame["request_id"], frame["request"])
+                self._on_request(frame["request_id"], frame)
             case "control_cancel_request":
                 self._withdraw(self._asked.get(frame["request_id"]))
             case "control_response" if frame["response"]["request_id"].startswith("initialize"):
@@ -113,7 +127,8 @@ class ClaudeTransport(JsonLinesTransport):
         about = response.get("response") or {}
         models, account = about.get("models") or [], about.get("account") or {}
         self.models = [model["value"] for model in models]
-        self.commands = {f"/{c['name']}": c["description"] for c in about.get("commands") or []}
+        offered = about.get("commands") or []
+        self.commands = {f"/{c['name']}": str(c.get("description", "")) for c in offered}
         levels = dict.fromkeys(
             e for model in models for e in model.get("supportedEffortLevels", ())
         )
@@ -131,12 +146,14 @@ class ClaudeTransport(JsonLinesTransport):
         if event["type"] == "message_start":
             self._message_id = event["message"]["id"]
         elif event["type"] == "content_block_delta":
-            self._streamed.add(self._message_id)
+            if self._message_id not in self._streamed:
+                self._allowance.count_update(size_of_json(self._message_id))
+                self._streamed.add(self._message_id)
             delta = event["delta"]
             if delta["type"] == "text_delta":
                 self._say(delta["text"])
             elif delta["type"] == "thinking_delta":
-                self._emit(ev.Thought(delta["thinking"]))
+                self._think(delta["thinking"])
 
     def _on_assistant(self, frame: Json, own: bool) -> None:
         if frame.get("error"):  # An error dressed as an answer; the result repeats it.
@@ -147,6 +164,7 @@ class ClaudeTransport(JsonLinesTransport):
             if block["type"] == "text" and own and message.get("id") not in self._streamed:
                 self._say(block["text"])
             elif block["type"] == "tool_use" and block["name"] in PLAN_TOOLS:
+                self._allowance.count_update(size_of_json(block))
                 self._plan_calls[block["id"]] = block
             elif block["type"] == "tool_use":
                 self._announce(block["id"], block["name"], block["input"])
@@ -168,7 +186,7 @@ class ClaudeTransport(JsonLinesTransport):
     def _on_system(self, frame: Json) -> None:
         self._mode = frame.get("permissionMode", self._mode)
         if frame["subtype"] == "init":
-            self.conversation_id = frame["session_id"]
+            self.conversation_id = str(frame["session_id"])
             self._emit(ev.ModelUsed(frame["model"]))
         elif frame["subtype"] == "api_retry":
             status = frame.get("error_status")
@@ -181,37 +199,56 @@ class ClaudeTransport(JsonLinesTransport):
         cost = self._cost.increase(result.get("total_cost_usd"))
         # Exact even in a reopened conversation, and it counts sub-agents; older versions lack it.
         if models := list((result.get("model_usage_since_last_result") or {}).values()):
-            return ev.Usage(
+            return usage(
                 sum(model.get(key, 0) for model in models for key in _INPUT_KEYS),
                 sum(model["outputTokens"] for model in models),
                 sum(model.get("cacheReadInputTokens", 0) for model in models),
                 sum(model.get("costUSD", 0) for model in models),
             )
-        usage = result.get("usage") or {}
-        given, cached = count(usage.get("input_tokens")), usage.get("cache_read_input_tokens")
+        tokens = result.get("usage") or {}
+        given, cached = tokens.get("input_tokens"), tokens.get("cache_read_input_tokens")
         if given is not None:
-            given += (cached or 0) + (usage.get("cache_creation_input_tokens") or 0)
-        return ev.Usage(given, count(usage.get("output_tokens")), count(cached), cost)
+            given += (cached or 0) + (tokens.get("cache_creation_input_tokens") or 0)
+        return usage(given, tokens.get("output_tokens"), cached, cost)
 
     def _on_result(self, result: Json) -> None:
-        self._emit(self._usage(result))
+        """However odd its fields, it ends the turn."""
+        with contextlib.suppress(*MALFORMED):
+            self._emit(self._usage(result))
         if str(result.get("terminal_reason")).startswith("aborted"):
             self._emit(ev.Ended("cancelled"))
         elif result.get("subtype") == "error_max_turns":
             self._emit(ev.Ended("truncated"))
         elif result.get("is_error"):
-            reason = result.get("result") or "; ".join(result.get("errors") or [result["subtype"]])
+            told = result.get("result") or result.get("errors") or result.get("subtype")
+            reason = "; ".join(map(error_text, told)) if isinstance(told, list) else str(told)
             signed_out = self._signed_out or result.get("api_error_status") == 401
             self._fail(self._failure(reason, signed_out=signed_out))
         else:
             if not self._spoke:  # A slash command answers here alone.
-                self._say(result.get("result") or "")
-            self._emit(ev.Ended(_STATUS_OF_STOP.get(result.get("stop_reason"), "ok")))
+                self._say(str(result.get("result") or ""))
+            self._emit(ev.Ended(_STATUS_OF_STOP.get(str(result.get("stop_reason")), "ok")))
 
     def _reply(self, request_id: str, **body: object) -> None:
         self._send({"type": "control_response", "response": {"request_id": request_id, **body}})
 
-    def _on_request(self, request_id: str, request: Json) -> None:
+    def _on_request(self, request_id: str, frame: Json) -> None:
+        try:
+            self._allowance.count_update(size_of_json(frame))
+            hash(request_id)  # Refused now, before anything waits under it.
+            self._serve(request_id, frame["request"])
+        except MALFORMED:
+            self._allowance.count_update(len(str(request_id)))
+            self._refuse(request_id, frame.get("request"))
+
+    def _refuse(self, request_id: str, request: object) -> None:
+        # After a hook's error the call would go ahead, with no deny rule having seen it.
+        if isinstance(request, dict) and request.get("subtype") == "hook_callback":
+            self._reply(request_id, subtype="success", response=_verdict("deny"))
+        else:
+            self._reply(request_id, subtype="error", error="Invalid request")
+
+    def _serve(self, request_id: str, request: Json) -> None:
         if request["subtype"] == "hook_callback":
             self._screen(request_id, request["input"])
         elif request["subtype"] == "can_use_tool":
@@ -228,15 +265,9 @@ class ClaudeTransport(JsonLinesTransport):
 
     def _screen(self, request_id: str, call: Json) -> None:
         def respond(passed: bool | None) -> None:
-            verdict = {
-                "hookEventName": "PreToolUse",
-                "permissionDecision": "ask" if passed else "deny",
-            }
-            if not passed:
-                verdict["permissionDecisionReason"] = _DENIED
             # In plan mode a classifier, not the user, would decide on commands.
             must_ask = self._mode == "plan" and kind_of(call["tool_name"]) == "execute"
-            output = {"hookSpecificOutput": verdict} if must_ask or not passed else {}
+            output = _verdict("ask" if passed else "deny") if must_ask or not passed else {}
             self._reply(request_id, subtype="success", response=output)
 
         if call["tool_name"] in PLAN_TOOLS:
@@ -247,7 +278,7 @@ class ClaudeTransport(JsonLinesTransport):
 
     def _on_can_use(self, request_id: str, request: Json) -> None:
         def respond(allow: bool | None, **more: object) -> None:
-            allowed = {"behavior": "allow", "updatedInput": {**request["input"], **more}}
+            allowed = {"behavior": "allow", "updatedInput": {**arguments, **more}}
             denied = {"behavior": "deny", "message": _DENIED}
             self._reply(request_id, subtype="success", response=allowed if allow else denied)
 
@@ -255,10 +286,10 @@ class ClaudeTransport(JsonLinesTransport):
             texts = {asked: ", ".join(forms.as_list(said)) for asked, said in (given or {}).items()}
             respond(given is not None, answers=texts)
 
-        tool_id = request.get("tool_use_id", request_id)
-        self._announce(tool_id, request["tool_name"], request["input"])
+        tool_id, arguments = request.get("tool_use_id", request_id), {**request["input"]}
+        self._announce(tool_id, request["tool_name"], arguments)
         if request["tool_name"] == "AskUserQuestion":
-            form = forms.from_questions(request["input"]["questions"])
+            form = forms.from_questions(arguments["questions"])
             self._asked[request_id] = self._inquire(form, answer)
         else:
             self._asked[request_id] = self._ask(tool_id, respond)

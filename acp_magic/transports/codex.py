@@ -10,6 +10,7 @@ from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.version import VERSION
 from acp_magic.transports import forms
 from acp_magic.transports.codex_tools import tool_fields, unwrapped
+from acp_magic.transports.figures import usage
 from acp_magic.transports.jsonlines import Json, error_text
 from acp_magic.transports.jsonrpc import Calls, JsonRpcTransport, RpcError
 
@@ -29,9 +30,9 @@ def _mcp_server(name: str, server: Mapping[str, Any]) -> Json:
     return {renamed.get(key, key): value for key, value in server.items() if key != "type"}
 
 
-def _unauthorized(error: Json) -> bool:
-    info = error.get("codexErrorInfo")
-    details = info.values() if isinstance(info, dict) else ()
+def _unauthorized(error: object) -> bool:
+    info = error.get("codexErrorInfo") if isinstance(error, dict) else None
+    details = [d for d in info.values() if isinstance(d, dict)] if isinstance(info, dict) else []
     return info == "unauthorized" or any(d.get("httpStatusCode") == 401 for d in details)
 
 
@@ -43,6 +44,8 @@ class CodexTransport(JsonRpcTransport):
     takes_images = True
 
     _turn_id: str | None = None
+    #: What still comes for the turn before is no part of this one.
+    _past_turn_id = ""
     _cancelling = False
     _total_tokens: object = None
 
@@ -126,6 +129,7 @@ class CodexTransport(JsonRpcTransport):
         return current
 
     def _prompt(self, text: str) -> None:
+        self._past_turn_id = self._turn_id or self._past_turn_id
         self._turn_id, self._cancelling, self._after_message = None, False, False
         self._streamed.clear()
         self._mcp_calls.clear()
@@ -155,10 +159,14 @@ class CodexTransport(JsonRpcTransport):
             yield "thread/backgroundTerminals/clean", {"threadId": self.conversation_id}
         self._emit(ev.Ended("cancelled"))
 
-    def _turn_failure(self, error: Json) -> AcpError:
+    def _turn_failure(self, error: object) -> AcpError:
         return self._failure(error_text(error), signed_out=_unauthorized(error))
 
     def _on_notification(self, method: str, params: Json) -> None:
+        if method.startswith(("item/", "turn/")) and (
+            not self._prompted or params.get("turnId") == self._past_turn_id
+        ):
+            return
         if method in ("item/started", "item/completed"):
             self._on_item(params, finished=method == "item/completed")
         elif method == "serverRequest/resolved":
@@ -166,12 +174,14 @@ class CodexTransport(JsonRpcTransport):
         elif params.get("threadId") != self.conversation_id:
             return  # A sub-agent's talk is not the answer.
         elif method == "item/agentMessage/delta":
-            self._streamed.add(params["itemId"])
             self._say(params["delta"])
+            if params["itemId"] not in self._streamed:
+                self._allowance.count_update(len(params["itemId"]))
+                self._streamed.add(params["itemId"])
         elif method in _THOUGHTS:
-            self._emit(ev.Thought(params["delta"]))
+            self._think(params["delta"])
         elif method == "item/reasoning/summaryPartAdded" and params["summaryIndex"]:
-            self._emit(ev.Thought("\n\n"))
+            self._think("\n\n")
         elif method == "turn/plan/updated":
             steps = [(s["step"], s["status"].replace("inP", "in_p")) for s in params["plan"]]
             self._emit(ev.Plan([ev.PlanStep(*step) for step in steps]))
@@ -199,18 +209,16 @@ class CodexTransport(JsonRpcTransport):
 
     def _on_tokens(self, params: Json) -> None:
         # The total also holds the turns of a reopened thread, so add up the model calls instead.
-        usage = params["tokenUsage"]
-        repeated, self._total_tokens = usage["total"] == self._total_tokens, usage["total"]
+        tokens = params["tokenUsage"]
+        repeated, self._total_tokens = tokens["total"] == self._total_tokens, tokens["total"]
         if params["turnId"] == self._turn_id and not repeated:
-            call = usage["last"]
-            self._emit(
-                ev.Usage(call["inputTokens"], call["outputTokens"], call["cachedInputTokens"])
-            )
+            call = tokens["last"]
+            self._emit(usage(call["inputTokens"], call["outputTokens"], call["cachedInputTokens"]))
 
     def _on_completed(self, turn: Json) -> None:
-        if turn["status"] == "failed":
+        if turn.get("status") == "failed":
             self._fail(self._turn_failure(turn.get("error") or {}))
-        elif turn["status"] == "interrupted":
+        elif turn.get("status") == "interrupted":
             self._run(self._end_interrupted())
         else:
             self._emit(ev.Ended("ok"))
@@ -221,7 +229,8 @@ class CodexTransport(JsonRpcTransport):
             self._after_message = False
             self._tool(item["id"], **fields)
             if item["type"] == "mcpToolCall" and not finished:
-                self._mcp_calls.setdefault(item["server"], []).append(item)
+                call = {key: item.get(key) for key in ("id", "tool", "arguments")}
+                self._mcp_calls.setdefault(item["server"], []).append(call)
         elif (
             item["type"] in ("agentMessage", "plan") and params["threadId"] == self.conversation_id
         ):
@@ -240,6 +249,7 @@ class CodexTransport(JsonRpcTransport):
             lists = {name: {"answers": forms.as_list(said)} for name, said in (given or {}).items()}
             self._respond(request_id, {"answers": lists})
 
+        hash(request_id)  # Refused now, before anything waits under it.
         if method in _APPROVALS:
             command = params.get("command")
             self._tool(params["itemId"], command=command and unwrapped(command))

@@ -1,13 +1,25 @@
 """Turning what agents report into per-turn figures."""
 
+from acp_magic.core.events import Usage
+
+# JSON as Python reads it has NaN, infinity and integers that fit no table.
+_LARGEST = 1e13
+
 
 def number(value: object) -> float | None:
-    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _LARGEST:
+        return value
+    return None
 
 
 def count(value: object) -> int | None:
     amount = number(value)
     return None if amount is None else int(amount)
+
+
+def usage(given: object, written: object, cached: object = None, cost: object = None) -> Usage:
+    """What is no figure counts as not reported."""
+    return Usage(count(given), count(written), count(cached), number(cost))
 
 
 class Meter:

@@ -13,6 +13,7 @@ from acp_magic.agents.launch import Scratch
 from acp_magic.core import events as ev
 from acp_magic.core.text import printable
 from acp_magic.transports import diffs
+from acp_magic.transports.figures import usage
 from acp_magic.transports.jsonlines import Json, JsonLinesTransport
 
 _SITE = str(Path(__file__).with_name("hooks") / "site")
@@ -60,20 +61,20 @@ class HookedTransport(JsonLinesTransport):
             case {"text": text}:
                 self._say(text)
             case {"thought": text}:
-                self._emit(ev.Thought(text))
+                self._think(text)
             case {"notice": text}:
                 self._emit(ev.Notice(printable(text)))
             case {"model": name}:
                 self._emit(ev.ModelUsed(name))
             case {"usage": [sent, received]}:
-                self._emit(ev.Usage(sent, received))
+                self._emit(usage(sent, received))
             case {"ask": tool_id, "call": call, "change": change}:
                 self._tool(tool_id, **call, diffs=change and [diffs.between(*change)])
                 self._ask(tool_id, partial(self._decide, tool_id))
             case {"done": tool_id, "ok": ok, "output": output}:
                 self._tool(tool_id, status="completed" if ok else "failed", output=output)
             case {"failed": reason, "signed_out": signed_out}:
-                self._fail(self._failure(reason, signed_out=signed_out))
+                self._fail(self._failure(str(reason), signed_out=signed_out))
             case {"ended": status}:
                 self._emit(ev.Ended(status))
             case {"ready": True}:

@@ -1,40 +1,50 @@
 """A JSON object per line, read as forgivingly as real agents require."""
 
 import json
+import re
 import time
 from abc import abstractmethod
 from functools import cached_property
 from typing import Any
 
+from acp_magic.core.errors import AcpError
 from acp_magic.core.text import printable
 from acp_magic.transports.base import Transport
+from acp_magic.transports.limits import check_line
 
 Json = dict[str, Any]
 
-MAX_LINE = 64_000_000
-_NOISE_TAIL = 4000
-_decode = json.JSONDecoder().raw_decode
+#: What reading a frame of an unforeseen shape raises.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+
+_TITLES = re.compile(r"\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
+_decode = json.JSONDecoder(strict=False).raw_decode
 
 
 def parse_frame(line: str) -> Json | None:
     """The object on this line, even behind terminal escapes; None for a log line."""
-    start = line.find("{")
-    if start < 0 or (start and printable(line[:start]).strip("\ufeff \t")):
-        return None
+    if line[:1] != "{":
+        # A window title may hold a brace of its own.
+        lead, brace, rest = _TITLES.sub("", line).partition("{")
+        if not brace or printable(lead).strip("\ufeff \t"):
+            return None
+        line = brace + rest
     try:
-        frame: Json = _decode(line, start)[0]
+        frame: Json = _decode(line)[0]
     except (ValueError, RecursionError):
         return None
     return frame
 
 
-def error_text(error: object) -> str:
+def error_text(error: object, depth: int = 10) -> str:
     """The reason inside an error, which agents nest and encode in many ways."""
+    if not depth:
+        return ""
     if isinstance(error, str) and (inner := parse_frame(error)):
-        return error_text(inner) or error
+        return error_text(inner, depth - 1) or error
     if isinstance(error, dict):
         keys = ("error", "message", "data", "details", "additionalDetails")
-        parts = dict.fromkeys(error_text(error[key]) for key in keys if error.get(key))
+        parts = dict.fromkeys(error_text(error[key], depth - 1) for key in keys if error.get(key))
         return ": ".join(filter(None, parts))
     return str(error)
 
@@ -54,35 +64,37 @@ class JsonLinesTransport(Transport):
 
     def printed(self) -> str:
         with self._lock:
-            self._keep_noise("".join(self._unended))
+            self._skip("".join(self._unended))
             return super().printed()
 
-    def _keep_noise(self, line: str) -> None:
+    def _skip(self, line: str) -> None:
         if line.strip() and not self.noise.endswith(line + "\n"):
-            self.noise = (self.noise + line[-_NOISE_TAIL:] + "\n")[-_NOISE_TAIL:]
+            self._keep_noise(line + "\n")
 
     def _receive(self, text: str) -> None:
         *lines, rest = text.split("\n")
         if lines:
+            check_line(self._unended_size + len(lines[0]))
             lines[0] = "".join([*self._unended, lines[0]])
             self._unended.clear()
             self._unended_size = 0
         self._unended.append(rest)
         self._unended_size += len(rest)
         heard = False
-        for line in lines:
+        for line in filter(None, lines):
             frame = parse_frame(line)
             try:
                 if frame is not None:
-                    heard = True
                     self._on_frame(frame)
+                    heard = True
                     continue
-            except (AttributeError, LookupError, TypeError, ValueError):
-                pass  # One frame of an unforeseen shape must not cost the turn.
-            self._keep_noise(line)
+            except MALFORMED:
+                pass  # One such frame must not cost the turn.
+            self._skip(line)
         if heard:
             self.last_heard = time.monotonic()
-        if self._unended_size > MAX_LINE:
-            self._unended.clear()
-            self._unended_size = 0
-            raise self._failure(f"it sent a message of over {MAX_LINE:,} characters.")
+        check_line(self._unended_size)
+
+    def _give_up(self, error: AcpError) -> None:
+        self._unended.clear()
+        super()._give_up(error)

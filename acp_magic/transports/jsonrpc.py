@@ -10,7 +10,8 @@ from functools import cached_property
 from typing import Any
 
 from acp_magic.core.errors import AcpError
-from acp_magic.transports.jsonlines import Json, JsonLinesTransport, error_text
+from acp_magic.transports.jsonlines import MALFORMED, Json, JsonLinesTransport, error_text
+from acp_magic.transports.shapes import size_of_json
 
 Calls = Generator[tuple[str, Json], Json, None]
 
@@ -51,7 +52,7 @@ class JsonRpcTransport(JsonLinesTransport):
             return
         except RpcError as error:
             self._fail(self._rpc_failure(error))
-        except (AttributeError, LookupError, TypeError) as error:
+        except MALFORMED as error:
             raise self._failure(f"its response cannot be understood ({error!r}).") from None
         else:
             call_id = next(self._request_ids)
@@ -71,12 +72,16 @@ class JsonRpcTransport(JsonLinesTransport):
     def _on_frame(self, frame: Json) -> None:
         method = frame.get("method")
         if method is None:
+            if "result" not in frame and "error" not in frame:
+                raise ValueError("a log line may have an id too")
             self._run(self._waiting.pop(str(frame["id"])), frame)
         elif "id" not in frame:
             self._on_notification(method, frame.get("params") or {})
         else:
             try:
+                self._allowance.count_update(size_of_json(frame))
                 if not self._on_request(frame["id"], method, frame.get("params") or {}):
                     self._refuse(frame["id"], _METHOD_NOT_FOUND, "Method not found")
-            except (AttributeError, LookupError, StopIteration, TypeError):
+            except (*MALFORMED, StopIteration):
+                self._allowance.count_update(len(str(frame["id"])))
                 self._refuse(frame["id"], _INVALID_PARAMS, "Invalid params")

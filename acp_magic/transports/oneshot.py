@@ -4,6 +4,7 @@ If it gives the conversation an id, the next process continues by that. If not, 
 spent after one turn, and the session revives it with a transcript as it would any other.
 """
 
+import contextlib
 import errno
 from collections.abc import Callable
 from typing import Any
@@ -15,11 +16,8 @@ from acp_magic.core.errors import AcpError, AgentExited, BadInput
 from acp_magic.core.text import last_lines, well_formed
 from acp_magic.processes.process import Process
 from acp_magic.transports.base import Sink, Transport
-from acp_magic.transports.jsonlines import MAX_LINE
 from acp_magic.transports.oneshot_readers import READERS
 from acp_magic.transports.screen import Screen
-
-_NOISE_TAIL = 4000
 
 
 def _with_prompt(word: str, prompt: str) -> str:
@@ -46,7 +44,7 @@ class OneShotTransport(Transport):
 
     def prompt(self, text: str, sink: Sink) -> None:
         with self._step():
-            self._sink = sink
+            self._turn_to(sink)
             if self.stopping:
                 self._report_stopped()
                 return
@@ -117,9 +115,9 @@ class OneShotTransport(Transport):
         def on_exit(code: int) -> None:
             scratch.remove()
             self._notify("exit", code)
+            self._end_last_line()
             with self._step():
                 self._running = False
-                self._receive("\n")
                 if self.stopping:
                     self._emit(ev.Exited(self._exit_error(code)))
                 else:
@@ -145,12 +143,14 @@ class OneShotTransport(Transport):
 
     def _receive(self, text: str) -> None:
         lines = self._screen.feed(text)
-        if self._screen.size > MAX_LINE:
-            self._screen.take_rest()
-            raise self._failure(f"it printed a line of over {MAX_LINE:,} characters.")
-        self.noise = (self.noise + lines)[-_NOISE_TAIL:]
+        self._keep_noise(lines)
         for event in self._reader.read(lines):
-            self._emit(event)
+            with contextlib.suppress(TypeError):  # One misshapen event must not cost the turn.
+                self._emit(event)
+
+    def _give_up(self, error: AcpError) -> None:
+        self._screen = Screen()
+        super()._give_up(error)
 
     def _after_turn(self, code: int) -> None:
         if not code:

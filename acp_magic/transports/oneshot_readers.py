@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from io import StringIO
 
 from acp_magic.core import events as ev
 from acp_magic.core.text import printable
 from acp_magic.transports.jsonlines import Json, parse_frame
+from acp_magic.transports.limits import check_line
 
 Events = Iterator[ev.Event]
+
+#: Line breaks are held back in case they are the last, but only this many.
+_LONGEST_GAP = 4000
 
 
 class Reader:
@@ -30,6 +35,9 @@ class Reader:
             self._gap = ""
         if self._gap is not None:
             self._gap += lines[len(text) :]
+            if len(self._gap) > _LONGEST_GAP:
+                yield ev.Text(self._gap[:-_LONGEST_GAP])
+                self._gap = self._gap[-_LONGEST_GAP:]
 
     def finish(self) -> Events:
         yield from ()
@@ -49,7 +57,7 @@ class ForgeReader(Reader):
     def read(self, lines: str) -> Events:
         for verb, rest in self._STATUS.findall(lines):
             if verb in ("Initialize", "Continue") and not self.conversation_id:
-                self.conversation_id = rest.split()[-1]
+                self.conversation_id = rest.strip().rpartition(" ")[2]
                 if verb == "Initialize" and self.resumed:
                     yield ev.Notice("Forge has no conversation of that id, so it began a new one.")
             elif verb == "Finished":
@@ -139,16 +147,17 @@ class ZCodeReader(Reader):
 
     def __init__(self, resumed: bool) -> None:
         super().__init__(resumed)
-        self._lines: list[str] = []
+        self._printed = StringIO()
 
     def read(self, lines: str) -> Events:
-        self._lines.append(lines)
+        self._printed.write(lines)
+        check_line(self._printed.tell())  # All of it is one message.
         yield from ()
 
     def finish(self) -> Events:
-        printed = "".join(self._lines)
-        for start in re.finditer(r"^\{", printed, re.MULTILINE):
-            match parse_frame(printed[start.start() :]):
+        printed = self._printed.getvalue()
+        for block in re.split(r"\n(?=\{)", printed):
+            match parse_frame(block):
                 case {"sessionId": str(found), "response": str(text)}:
                     self.conversation_id, self.complete = found, True
                     yield ev.Text(text)

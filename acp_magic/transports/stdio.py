@@ -7,9 +7,9 @@ import time
 from typing import Any
 
 from acp_magic.core import events as ev
+from acp_magic.core.errors import AcpError
 from acp_magic.core.text import revealed
 from acp_magic.transports.base import Transport
-from acp_magic.transports.jsonlines import MAX_LINE
 from acp_magic.transports.screen import Screen
 
 SILENCE_S = 2.0
@@ -44,7 +44,7 @@ class StdioTransport(Transport):
         self._end_in(SILENCE_S)
 
     def _prompt(self, text: str) -> None:
-        self._screen.take_rest()
+        self._screen.clear()
         self._held, self._in_turn, self._answered = "", True, False
         self._end_in(math.inf)
         self._type(revealed(text.replace("\r\n", "\n").strip("\n")))
@@ -64,9 +64,6 @@ class StdioTransport(Transport):
     def _receive(self, text: str) -> None:
         self.last_heard = time.monotonic()
         self._held += self._screen.feed(text)
-        if self._screen.size > MAX_LINE:
-            self._screen.take_rest()
-            raise self._failure(f"it printed a line of over {MAX_LINE:,} characters.")
         marker = self._marker(self._held + self._screen.tail)
         self._release(min(len(self._held), marker.start()) if marker else len(self._held))
         if marker:
@@ -89,15 +86,15 @@ class StdioTransport(Transport):
 
     def _release(self, end: int) -> None:
         """Pass on the held text up to `end`, but for line breaks that may be the last."""
-        text = self._held[:end].rstrip("\n")
+        text = self._held[: max(len(self._held[:end].rstrip("\n")), end - _KEPT)]
         self._held = self._held[len(text) :]
         self._take(text)
 
     def _take(self, text: str) -> None:
         if not self._started:
-            self.noise = (self.noise + text)[-_KEPT:]
-        elif text:
-            self._say(text if self._answered else text.lstrip("\n"))
+            self._keep_noise(text)
+        elif text := text if self._answered else text.lstrip("\n"):
+            self._say(text)
             self._answered = True
 
     def printed(self) -> str:
@@ -151,6 +148,10 @@ class StdioTransport(Transport):
             if left <= 0 and self.alive:
                 self._due = math.inf
                 self._end()
+
+    def _give_up(self, error: AcpError) -> None:
+        self._screen.clear()
+        super()._give_up(error)
 
     def _on_exit(self, code: int) -> None:
         with self._lock:

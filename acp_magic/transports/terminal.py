@@ -10,6 +10,8 @@ _SWITCH = re.compile(r"(\x1b\[\?2004[hl])")
 _UNFINISHED_ESCAPE = re.compile(r"\x1b(\[[?\d]{0,5})?\Z")
 # An editor that never turns it off redraws its marker as it echoes.
 _ECHO_SETTLE_S = 2.0
+# Redrawing makes an echo longer than the prompt, but not without end.
+_LONGEST_REDRAW = 100_000
 
 
 class TerminalTransport(StdioTransport):
@@ -52,7 +54,7 @@ class TerminalTransport(StdioTransport):
             if piece in (_PASTE_ON, _PASTE_OFF):
                 self._takes_paste = piece == _PASTE_ON
             if piece == _PASTE_OFF and self._editing:
-                self._screen.take_rest()
+                self._screen.clear()
                 self._editing, self._left_editor, self._held, self._echo = False, True, "", ""
             if piece:
                 super()._receive(piece)
@@ -66,8 +68,13 @@ class TerminalTransport(StdioTransport):
         return 0.0 if self._left_editor else super()._settling_time(marker)
 
     def _release(self, end: int) -> None:
+        self._editing &= len(self._held) < 4 * len(self._echo) + _LONGEST_REDRAW
         if not self._editing:
             super()._release(end)
+
+    def _end(self) -> None:
+        self._editing = False
+        super()._end()
 
     def _take(self, text: str) -> None:
         if self._echo and text.strip():
@@ -79,5 +86,4 @@ class TerminalTransport(StdioTransport):
     def _finish(self) -> None:
         if not self._answered:
             self._say(self._echoed)  # It was no echo, but the answer: `42` to `42`.
-        self._editing = False
         super()._finish()
