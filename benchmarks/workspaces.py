@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from acp_magic.workspaces import Source
+from acp_magic.workspaces import Selection, Source, fingerprint
 
 COPIES = 4
 ROUNDS = {50: 5, 5_000: 5, 50_000: 3}
@@ -45,13 +45,13 @@ def measure(root, rounds):
             with timing("floor"):
                 list(pool.map(subprocess.check_call, commands))
             with timing("copies"):
-                source = Source(root)
+                source = Source(Selection(root))
                 made += pool.map(Source.copy, [source] * COPIES)
             (made[-1].root / "files/package0/module0.py").write_text("changed\n")
             with timing("patch"):
                 assert len(made[-1].changes().files) == 1
             with timing("fingerprint"):
-                source.fingerprint()
+                fingerprint(Selection(root))
             source.close()
         for workspace in made:
             workspace.remove()

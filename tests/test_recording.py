@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import subprocess
 from functools import partial
 
+import pandas as pd
 import pytest
 
 import acp_magic as acp
@@ -11,6 +13,7 @@ from acp_magic.recordings import redaction
 from acp_magic.sessions.records import save_earlier
 from tests.support.helpers import LOAD, SCRIPTED, eventually
 from tests.support.kernel import Kernel
+from tests.test_workspaces import sh, write
 
 RANDOM = "say(os.urandom(4).hex())"
 WRITE = "open('made', 'w').write('text'); tool(kind='edit', status='completed'); say('done')"
@@ -340,6 +343,38 @@ def test_saving_earlier_covers_targets_and_scored_batches(file, replay):
     assert save_earlier(acp.manager.replies, acp.recording(file)) == 0
     with replay():
         assert run() == live
+
+
+def test_replay_starts_no_process(file, folder, replay, monkeypatch):
+    def run():
+        scored = {"check": "test -e made", "isolate": True}
+        tasks = pd.DataFrame([{"prompt": WRITE, "ref": "HEAD", "setup": "touch ready"}])
+        return [
+            acp.ask("fake", RANDOM, check="true", cwd="pkg").text,
+            acp.ask("fake", WRITE, **scored).session.ask(RANDOM).text,
+            acp.compare("claude|fake,demo", WRITE, **scored)["fake"].changes,
+            acp.batch(tasks, "all", **scored).metrics.passed.tolist(),
+        ]
+
+    write(folder, {"pkg/a.py": "", ".gitignore": "*.csv", "rows.csv": ""})
+    sh("git init -q; git add .; git commit -qm first")
+    with acp.recording(file):
+        live = run()
+    acp.manager.kill_all()
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **_: pytest.fail(f"It started {a}"))
+    with replay():
+        assert run() == live
+
+
+def test_a_conversation_begun_in_replay_mode_goes_on_from_the_same_files(file, folder):
+    with acp.recording(file):
+        acp.ask("fake", WRITE, isolate=True)
+    with acp.recording(file, "replay"):
+        first, second = (acp.ask("fake", WRITE, isolate=True).session for _ in range(2))
+    assert first.ask("say(open('made').read())").text == "text"
+    (folder / "new.py").touch()
+    with pytest.raises(acp.BadInput, match="have changed since the replayed turns"):
+        second.ask(RANDOM)
 
 
 def test_replay_needs_no_secret_of_an_mcp_server_and_stores_no_argument(

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from acp_magic.core.errors import AcpError, BadInput
-from acp_magic.workspaces import Source, storage, survey
+from acp_magic.workspaces import Selection, Source, storage, survey
 from tests.support.helpers import eventually
 
 IDENTITY = {
@@ -72,7 +72,7 @@ def source(temporary):
             return made
 
     def make(cwd=".", **options):
-        endings.append((made := Tidy(cwd, **options)).close)
+        endings.append((made := Tidy(Selection(cwd, **options))).close)
         return made
 
     yield make
@@ -226,23 +226,6 @@ def test_a_ref_starts_from_that_commit_with_the_ignored_data(repo, source):
     assert state(repo, git=True) == before
 
 
-def test_the_fingerprint_follows_the_code_alone(repo, tmp_path, source):
-    first = source().fingerprint()
-    sh("git clone -q work 'other place'", tmp_path)
-    other = tmp_path / "other place"
-    recording = '{"version": 1, "key": "a", "recorded": "now"}'
-    write(other, {"n.ipynb": "{}", "pkg/answers.jsonl": recording, "rows.csv": "1"})
-    assert source(other / "pkg").fingerprint() == first
-    shutil.rmtree(other / ".git")
-    assert source(other).fingerprint() == first
-    write(other, {"data.jsonl": "{}"})
-    seen = {first, source(other).fingerprint()}
-    for edit in ("echo ONE > a.py", "mv a.py c.py", "touch new.py"):
-        sh(edit)
-        seen.add(source().fingerprint())
-    assert len(seen) == 5
-
-
 def test_a_copy_outlives_its_source(repo, source):
     start = source()
     copy = start.copy()
@@ -259,8 +242,8 @@ def test_a_copy_outlives_its_source(repo, source):
 @pytest.mark.parametrize("ending", ["pass", "os.kill(os.getpid(), 9)"])
 def test_copies_go_when_their_process_ends(repo, temporary, ending):
     code = (
-        "import os; from acp_magic.workspaces import Source\n"
-        f"print((Source('.').copy().root / 'a.py').read_text(), flush=True); {ending}"
+        "import os; from acp_magic.workspaces import Selection, Source\n"
+        f"print((Source(Selection('.')).copy().root / 'a.py').read_text(), flush=True); {ending}"
     )
     env = {**os.environ, "TMPDIR": str(temporary)}
     done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)

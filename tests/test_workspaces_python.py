@@ -18,8 +18,8 @@ source, temporary = test_workspaces.source, test_workspaces.temporary
 INSTALL = "install -q --no-index --no-build-isolation --no-compile --disable-pip-version-check -e ."
 KERNEL = """
 import json, sys
-from acp_magic.workspaces import Source, run_check
-copy = Source("tests").copy()
+from acp_magic.workspaces import Selection, Source, run_check
+copy = Source(Selection("tests")).copy()
 (copy.root / sys.argv[1] / "__init__.py").write_text("ANSWER = 42")
 (copy.root / sys.argv[1] / "gone.py").unlink()
 print(json.dumps([

@@ -7,27 +7,40 @@ from acp_magic.core.events import Changed
 from acp_magic.core.holders import Holders
 from acp_magic.core.options import Options
 from acp_magic.core.text import last_lines
-from acp_magic.workspaces import Patch, Source, Workspace, run_check
+from acp_magic.recordings.recording import Recording
+from acp_magic.workspaces import Patch, Selection, Source, Workspace, fingerprint, run_check
+
+
+def _selection(folder: str, options: Options, ref: str | None = None) -> Selection:
+    return Selection(folder, options.exclude or (), options.share or (), ref)
+
+
+def fingerprint_of(folder: str, options: Options) -> str:
+    return fingerprint(_selection(folder, options))
 
 
 class Origin(Holders):
     """The files that several sessions start from, kept for as long as any of them needs them."""
 
     def __init__(self, folder: str, options: Options, ref: str | None = None) -> None:
-        self.source = Source(folder, options.exclude or (), options.share or (), ref)
+        super().__init__(lambda: self._source.close() if self._source else None)
+        self.selection = _selection(folder, options, ref)
         self.choices = options.exclude or (), options.share or ()
-        super().__init__(self.source.close)
-        try:
-            self.fingerprint = self.source.fingerprint()
-        except BaseException:
-            self.source.close()
-            raise
+        self.fingerprint = fingerprint(self.selection)
+        self._taking = threading.Lock()
+        only_replays = Recording.current and Recording.current.mode == "replay"
+        self._source = None if only_replays else Source(self.selection)
 
-
-def fingerprint_of(folder: str, options: Options) -> str:
-    origin = Origin(folder, options)
-    origin.release()
-    return origin.fingerprint
+    def copy(self) -> Workspace:
+        with self._taking:
+            if self._source is None:
+                if fingerprint(self.selection) != self.fingerprint:
+                    raise BadInput(
+                        f"The files in {self.selection.origin} have changed since the replayed "
+                        "turns, so their conversation cannot go on. Add --new to start another."
+                    )
+                self._source = Source(self.selection)
+        return self._source.copy()
 
 
 class Isolation:
@@ -57,7 +70,7 @@ class Isolation:
                     "secret or a private path was taken out of them. Rerun that turn with --fresh."
                 )
             self._remove()
-            workspace = self.origin.source.copy()
+            workspace = self.origin.copy()
             try:
                 self._set_up(workspace, timeout, stop)
             except BaseException:

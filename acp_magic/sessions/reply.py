@@ -105,7 +105,7 @@ class Reply:
                 "A secret or a private path was taken out of this patch when it was recorded, so "
                 "it is no longer the agent's. Ask again with --fresh."
             )
-        patch.apply(isolation.origin.source.origin)
+        patch.apply(isolation.origin.selection.origin)
         return patch.files
 
     @property

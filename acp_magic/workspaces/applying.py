@@ -15,7 +15,7 @@ from pathlib import Path
 
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.workspaces.git import GitFailed, blank_repository, git
-from acp_magic.workspaces.survey import parents
+from acp_magic.workspaces.selection import parents
 
 _one_at_a_time = threading.Lock()
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from acp_magic.core.errors import AcpError
 from acp_magic.workspaces.git import blank_repository, git, quoted
 from acp_magic.workspaces.patch import Patch
+from acp_magic.workspaces.selection import parents
 from acp_magic.workspaces.snapshot import opened
-from acp_magic.workspaces.survey import parents
 
 MAX_CHANGED_BYTES = 200_000_000
 

@@ -7,7 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
-from acp_magic.core.errors import BadInput
+from acp_magic.workspaces.checkout import no_commit
 from acp_magic.workspaces.git import GitFailed, git, names
 
 # Bulk, and all that leads back to the user's own folders.
@@ -57,16 +57,6 @@ def git_folder(tree: Path) -> Path | None:
     return folder.resolve() if os.path.isfile(folder / "HEAD") else None
 
 
-def enclosing(cwd: Path) -> Path:
-    """The top of the repository that `cwd` is part of, or else `cwd`."""
-    for top in (cwd, *cwd.parents):
-        if folder := git_folder(top):
-            # A folder that its repository ignores is no part of it: no edit would be in a patch.
-            asked = ("check-ignore", f"./{cwd.relative_to(top)}")
-            return cwd if top == cwd or git(folder, top, *asked, fine=(0, 1)) else top
-    return cwd
-
-
 def tracked(folder: Path, tree: Path) -> list[str]:
     return names(git(folder, tree, "ls-files", "-z"))
 
@@ -96,16 +86,13 @@ def stand_in(folder: Path, to: Path) -> None:
     (to / "config").write_bytes(kept + _OVERRIDES)
 
 
-def rewind(tree: Path, ref: str) -> None:
+def rewind(tree: Path, commit: str) -> None:
     """Bring a copy, and its submodules, to a commit. Ignored files stay."""
     folder = tree / ".git"
-    asked = ("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     try:
-        commit = git(folder, tree, *asked).decode().strip()
+        git(folder, tree, "cat-file", "-e", commit)
     except GitFailed:
-        raise BadInput(
-            f"The repository {tree.name} has no commit {ref!r}. Check the ref, or fetch it first."
-        ) from None
+        raise no_commit(tree, commit) from None
     git(folder, tree, "checkout", "--quiet", "--force", "--no-recurse-submodules", commit)
     git(folder, tree, "clean", "--quiet", "-ffd")
     for entry in names(git(folder, tree, "ls-files", "--stage", "-z")):

@@ -3,11 +3,12 @@
 import io
 import os
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from acp_magic.workspaces import git
-from acp_magic.workspaces.survey import Survey, is_cache, parents
+from acp_magic.workspaces.selection import Selection, parents
+from acp_magic.workspaces.survey import Survey, is_cache
 
 #: Changes whenever a file is written, replaced or given another mode.
 Stamp = tuple[int, int, int, int, int]
@@ -22,17 +23,15 @@ def opened(path: Path) -> tuple[int, io.BufferedIOBase]:
 
 
 class Snapshot:
-    def __init__(
-        self, tree: Path, origin: Path, cwd: Path, survey: Survey, shared: Collection[str]
-    ) -> None:
-        self.tree, self.origin, self.subfolder = tree, origin, cwd.relative_to(origin)
+    def __init__(self, tree: Path, selection: Selection, survey: Survey) -> None:
+        origin, shared = selection.origin, selection.shared
+        self.tree, self.origin, self.subfolder = tree, origin, selection.cwd.relative_to(origin)
         self._folders, self._tracked = frozenset(survey.folders), survey.tracked
-        self.shared, self._absent = frozenset(shared), {*survey.excluded, *shared}
+        self._shared, self._absent = shared, {*survey.excluded, *shared}
         (tree / self.subfolder).mkdir(parents=True, exist_ok=True)
         for path in shared:
             (tree / path).parent.mkdir(parents=True, exist_ok=True)
             (tree / path).symlink_to(origin / path)
-        self.files = list(self.stamps(tree))
 
     def stamps(self, tree: Path) -> dict[str, Stamp]:
         """The files and links of a copy, without repositories, new caches and what is shared."""
@@ -45,7 +44,7 @@ class Snapshot:
                 continue
             for entry in entries:
                 path = f"{folder}/{entry.name}" if folder else entry.name
-                if entry.name == ".git" or path in self.shared:
+                if entry.name == ".git" or path in self._shared:
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(path)

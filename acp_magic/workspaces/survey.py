@@ -1,17 +1,16 @@
 """Deciding what of a folder goes into a copy, and refusing one that is too large."""
 
-import fnmatch
 import os
-import re
 import shlex
 import shutil
 import stat
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from acp_magic.core.errors import BadInput
 from acp_magic.workspaces import repository, storage
+from acp_magic.workspaces.selection import Selection, parents
 
 MAX_BYTES = 2_000_000_000
 MAX_FILES = 100_000
@@ -35,22 +34,15 @@ _CACHES = frozenset(
 _MARKS_OF_A_CACHE = frozenset(["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"])
 
 
-def parents(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
-
-
 def is_cache(name: str, entries: Iterable[os.DirEntry[str]]) -> bool:
     """Whether a folder is an environment or a cache."""
     return name in _CACHES or any(entry.name in _MARKS_OF_A_CACHE for entry in entries)
 
 
 class Survey:
-    """Paths are relative to `tree`, which is the user's folder `origin` or stands for it."""
+    """Paths are relative to `tree`, which is the user's folder or stands for it."""
 
-    def __init__(
-        self, tree: Path, origin: Path, cwd: Path, exclude: Iterable[str], shared: Collection[str]
-    ) -> None:
+    def __init__(self, selection: Selection, tree: Path) -> None:
         self.folders: list[str] = []
         #: Where each is read from, and its size.
         self.files: dict[str, tuple[str, int]] = {}
@@ -59,22 +51,20 @@ class Survey:
         #: What git tracks, and the folders that hold it.
         self.tracked: set[str] = set()
         self.excluded: set[str] = set()
-        self._tree, self._origin, self._cwd, self._shared = tree, origin, cwd, shared
-        self._here = cwd.relative_to(origin).as_posix()
-        self._excludes = re.compile("|".join(self._patterns(exclude)) or "(?!)").match
+        self._tree, self._origin, self._cwd = tree, selection.origin, selection.cwd
+        self._shared, self._excludes = selection.shared, selection.excludes
+        self._here = self._cwd.relative_to(self._origin).as_posix()
         self._bytes = 0
         try:
             self._walk(str(tree), "", ())
         except OSError as error:
             raise unreadable(error) from None
 
-    def _patterns(self, globs: Iterable[str]) -> Iterator[str]:
-        """A glob is matched against the path from the top and from `cwd`, and against the name."""
-        for glob in map(os.path.normpath, map(os.path.expanduser, globs)):
-            yield fnmatch.translate(glob)
-            yield fnmatch.translate(os.path.relpath(self._cwd / glob, self._origin))
-            if "/" not in glob:
-                yield "(?s:.*/)" + fnmatch.translate(glob)
+    def _tracked_in(self, git_folder: Path, tree: Path) -> list[str]:
+        return repository.tracked(git_folder, tree)
+
+    def _leaves_out(self, path: str, entry: os.DirEntry[str]) -> bool:
+        return bool(self._excludes(path))
 
     def _walk(self, folder: str, path: str, followed: tuple[str, ...]) -> None:
         """`followed` holds the folders outside that links have led to on the way here."""
@@ -92,7 +82,7 @@ class Survey:
             if entry.name == ".git" or inner in self._shared:
                 continue
             try:
-                if self._excludes(inner):
+                if self._leaves_out(inner, entry):
                     self.excluded.add(inner)
                 elif entry.is_symlink():
                     self._link(entry.path, inner, followed)
@@ -106,7 +96,7 @@ class Survey:
     def _note_repository(self, tree: Path, prefix: str) -> None:
         if folder := repository.git_folder(tree):
             self.repositories[f"{prefix}.git"] = folder
-            files = [prefix + name for name in repository.tracked(folder, tree)]
+            files = [prefix + name for name in self._tracked_in(folder, tree)]
             holders = {file.rpartition("/")[0] for file in files}
             self.tracked.update(files, holders, *map(parents, holders))
 

@@ -1,0 +1,83 @@
+"""A hash of the starting files, but for notebooks, ignored files and what we wrote.
+
+They are read where they are, and no process is started. In doubt a file counts, as a needless
+miss is better than replaying a verdict on other code.
+"""
+
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from acp_magic.workspaces.checkout import Checkout
+from acp_magic.workspaces.selection import Selection, parents
+from acp_magic.workspaces.survey import Survey, unreadable
+
+_NEVER = (".ipynb", ".DS_Store")
+# The start of a recording, or of an export.
+_OUR_OWN = re.compile(
+    rb'(\xef\xbb\xbf)?\s*\{"version": \d+, "key": "\w+", "recorded": '
+    rb"|.*Exported by acp-magic"
+)
+_OUR_SUFFIXES = (".jsonl", ".json", ".html", ".md")
+_START, _BLOCK = 100, 1 << 20
+
+
+class _Unignored(Survey):
+    def __init__(self, selection: Selection) -> None:
+        self._checkout = Checkout(selection.origin)
+        super().__init__(selection, selection.origin)
+
+    def _tracked_in(self, git_folder: Path, tree: Path) -> list[str]:
+        return Checkout(tree).tracked()
+
+    def _leaves_out(self, path: str, entry: os.DirEntry[str]) -> bool:
+        return super()._leaves_out(path, entry) or self.ignores(path, folder=entry.is_dir())
+
+    def ignores(self, path: str, *, folder: bool) -> bool:
+        return path not in self.tracked and self._checkout.ignores(path, folder=folder)
+
+
+def _of_file(location: str) -> bytes | None:
+    try:
+        with suppress(FileNotFoundError), open(location, "rb", buffering=0) as file:
+            if not _OUR_OWN.match(start := file.read(_START)):
+                content = hashlib.sha256(start)
+                while block := file.read(_BLOCK):
+                    content.update(block)
+                executable = os.fstat(file.fileno()).st_mode & stat.S_IXUSR
+                return (b"100755" if executable else b"100644") + content.digest()
+    except OSError as error:
+        raise unreadable(error) from None
+    return None
+
+
+def _marks(selection: Selection) -> Iterator[tuple[str, bytes | None]]:
+    origin, survey = selection.origin, _Unignored(selection)
+    if selection.commit is None:
+        for path, (location, _) in survey.files.items():
+            yield path, None if path.endswith(_NEVER) else _of_file(location)
+        for path, target in survey.links.items():
+            yield path, b"120000" + hashlib.sha256(os.fsencode(target)).digest()
+    else:
+        for path, mark, content in Checkout(origin).files_of(selection.commit, _OUR_SUFFIXES):
+            parts = (path, *parents(path))
+            absent = any(map(selection.excludes, parts)) or not selection.shared.isdisjoint(parts)
+            yield path, None if absent or _OUR_OWN.match(content[:_START]) else mark
+    for shared in selection.shared:
+        if not survey.ignores(shared, folder=(origin / shared).is_dir()):
+            for file in (origin / shared, *(origin / shared).rglob("*")):
+                path = file.relative_to(origin).as_posix()
+                if file.is_file() and not survey.ignores(path, folder=False):
+                    yield path, _of_file(str(file))
+
+
+def fingerprint(selection: Selection) -> str:
+    marks = ((path, mark) for path, mark in _marks(selection) if mark and not path.endswith(_NEVER))
+    whole = hashlib.sha256()
+    for path, mark in sorted(marks):
+        whole.update(b"%s\0%s" % (os.fsencode(path), mark))
+    return whole.hexdigest()
