@@ -1,13 +1,13 @@
 import pytest
 
 from tests.support.helpers import LOAD
-from tests.support.lab import Notebook, chromium, jupyterlab, write_notebook
+from tests.support.lab import FRONT_ENDS, Notebook, chromium, jupyterlab, write_notebook
 
 
-@pytest.fixture(scope="session")
-def address_of(tmp_path_factory):
+@pytest.fixture(scope="session", params=FRONT_ENDS)
+def address_of(request, tmp_path_factory):
     root = tmp_path_factory.getbasetemp()
-    with jupyterlab(root, tmp_path_factory.mktemp("lab")) as address:
+    with jupyterlab(root, tmp_path_factory.mktemp("lab"), request.param) as address:
         yield lambda path: address(path.relative_to(root))
 
 

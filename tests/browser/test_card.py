@@ -1,10 +1,12 @@
-"""The card in a real JupyterLab."""
+"""The card in a real JupyterLab, and in Notebook 7."""
 
 import nbformat
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.helpers import eventually
 
+pytestmark = pytest.mark.timeout(300)
 RICH = r"""Costs $5 and $10; \begin{x}y\end{x}; $e^{i\pi}$.
 
 ```python
