@@ -44,7 +44,7 @@ test-install: .venv/test.done
 # Needs Chromium too: on ipykernel 6 the buttons reach a running cell in another way.
 test-oldest: $(OLDEST)/done
 	IPYKERNEL_MAJOR=6 $(OLDEST)/bin/pytest -q -n 3
-	$(OLDEST)/bin/pytest -q tests/browser -k lab
+	$(OLDEST)/bin/pytest -q tests/browser -k jupyterlab
 
 test-py313: $(PY313)/done
 	$(PY313)/bin/pytest -q -n 3
