@@ -7,11 +7,13 @@ from acp_magic.agents.catalog import DEMO
 from acp_magic.agents.launch import Launch
 from acp_magic.core.errors import AgentNotFound, BadInput
 from acp_magic.core.options import Options
+from acp_magic.core.platforms import require_posix
 from acp_magic.sessions.permissions import Policy
 from acp_magic.sessions.targets import Target, as_recorded, parse_target
 
 
 def _everyone(options: Options, folder: str) -> list[str]:
+    require_posix()
     policy, able = Policy(options), []
     for info in registry.available_agents():
         try:

@@ -1,5 +1,6 @@
 """A session's private copy of the folder, made when it is first needed."""
 
+import os
 import threading
 
 from acp_magic.core.errors import AcpError, BadInput
@@ -28,7 +29,8 @@ class Origin(Holders):
         self.choices = options.exclude or (), options.share or ()
         self.fingerprint = fingerprint(self.selection)
         self._taking = threading.Lock()
-        only_replays = Recording.current and Recording.current.mode == "replay"
+        recording = Recording.current
+        only_replays = recording and (recording.mode == "replay" or os.name != "posix")
         self._source = None if only_replays else Source(self.selection)
 
     def copy(self) -> Workspace:

@@ -1,6 +1,7 @@
 """What was asked, in the form that a recording finds it by: the same on any machine."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from acp_magic.agents.launch import Launch
@@ -25,7 +26,7 @@ def describe(
         "mode": options.mode,
         "args": list(launch.args),
         "env": dict(launch.env),
-        "add_dir": [os.path.relpath(path, folder) for path in launch.add_dirs],
+        "add_dir": [Path(os.path.relpath(path, folder)).as_posix() for path in launch.add_dirs],
         "mcp": sorted(launch.mcp_servers),
         "allow": sorted(set(options.allow or ())),
         "deny": sorted(set(options.deny or ())),

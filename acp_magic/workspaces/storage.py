@@ -9,6 +9,7 @@ from pathlib import Path
 
 from acp_magic.core.errors import AcpError
 from acp_magic.core.holders import Holders
+from acp_magic.core.platforms import require_posix
 from acp_magic.core.text import last_lines
 from acp_magic.processes.process import Process
 from acp_magic.processes.run import run
@@ -30,7 +31,7 @@ read -r _
 for part in "$1"/*/; do remove "${{part%/}}" & done
 wait; sleep 0.5; remove "$1"
 """
-_CLONE = ["-cRp"] if sys.platform == "darwin" else ["-a", "--reflink=auto"]
+_CLONE = {"linux": ["-a", "--reflink=auto"], "darwin": ["-cRp"]}.get(sys.platform, ["-PRp"])
 
 
 def remove(path: Path) -> None:
@@ -64,6 +65,7 @@ def _sweep() -> None:
 
 class Storage(Holders):
     def __init__(self) -> None:
+        require_posix()
         import fcntl
 
         self.path = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
