@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from acp_magic.core.options import Options
 from acp_magic.recordings.recording import Recording
-from acp_magic.sessions import loop
+from acp_magic.sessions import interrupts, loop
 from acp_magic.sessions.manager import manager
 from acp_magic.sessions.reply import Reply
 from acp_magic.sessions.session import OnEvent, Session, checked_prompt
@@ -53,11 +53,12 @@ def ask(
     if given.dry_run:
         continued = manager.peek(target, given.session) if given.session else None
         return cast(Reply, _preview(prompt, given, continued))
-    if given.session:
-        session = manager.conversation(target, given, None)
-    else:
-        [session] = manager.gather([target], given)
-    return loop.complete(session.exchange(prompt, given, on_event), watcher)
+    with interrupts.held():
+        if given.session:
+            session = manager.conversation(target, given, None)
+        else:
+            [session] = manager.gather([target], given)
+        return loop.complete(session.exchange(prompt, given, on_event), watcher)
 
 
 def compare(
@@ -75,7 +76,8 @@ def compare(
     if given.dry_run:
         return cast("Comparison", _preview(checked_prompt(prompt), given, None))
     watcher = Watcher(on_permission, on_question)
-    return begin_comparison(agents, prompt, given).complete(watcher)
+    with interrupts.held():
+        return begin_comparison(agents, prompt, given).complete(watcher)
 
 
 def batch(

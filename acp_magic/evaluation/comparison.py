@@ -7,7 +7,7 @@ from acp_magic.core.errors import AcpError, AgentFailed, BadInput, Interrupted
 from acp_magic.core.options import Options
 from acp_magic.core.text import one_line, suggestion
 from acp_magic.evaluation.roster import parse_roster
-from acp_magic.sessions import loop
+from acp_magic.sessions import interrupts, loop
 from acp_magic.sessions.conversation import Cell
 from acp_magic.sessions.directory import current_folder
 from acp_magic.sessions.manager import manager
@@ -68,10 +68,9 @@ class Comparison(Mapping[str, Reply]):
     ) -> "Comparison":
         """Follow up with all of them."""
         sessions = {target: reply.session for target, reply in self.items()}
-        watcher = Watcher(on_permission, on_question)
-        return _begin(sessions, checked_prompt(prompt), own_options(options), None).complete(
-            watcher
-        )
+        watcher, given = Watcher(on_permission, on_question), own_options(options)
+        with interrupts.held():
+            return _begin(sessions, checked_prompt(prompt), given, None).complete(watcher)
 
     def diff(self, a: str, b: str) -> "DiffText":
         """How b's answer, and its edits under --isolate, differ from a's."""

@@ -18,7 +18,7 @@ from acp_magic.evaluation.roster import parse_roster
 from acp_magic.evaluation.tasks import Task, read_tasks
 from acp_magic.evaluation.worker import run_one
 from acp_magic.rules import parse_rules
-from acp_magic.sessions import loop
+from acp_magic.sessions import interrupts, loop
 from acp_magic.sessions.directory import current_folder
 from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.isolation import Origin
@@ -85,7 +85,8 @@ class Runner:
             # Before any run, so that a folder that is too large or a wrong ref costs nothing.
             for task in self._tasks:
                 if any(self._isolates(task, target) for target in self._targets):
-                    self._origin(task)
+                    with interrupts.held():
+                        self._origin(task)
             checked = [(task, self._options_for(task)) for task in self._tasks]
             self.batch.already_passing = baseline.already_passing(checked, self._origins, workers)
             on_progress(self.batch)

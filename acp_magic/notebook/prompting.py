@@ -12,7 +12,7 @@ from acp_magic.core.text import printable
 from acp_magic.notebook.line import Line
 from acp_magic.notebook.views import choose_view
 from acp_magic.recordings.recording import Recording
-from acp_magic.sessions import loop
+from acp_magic.sessions import interrupts, loop
 from acp_magic.sessions.conversation import Cell
 from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.manager import manager
@@ -54,8 +54,12 @@ class CellRun:
             return self._preview(prompt)
         if self._options.repeats:
             return self._repeat(prompt)
-        if self._targets and names_several(self._targets):
-            return self._compare(self._targets, prompt)
+        with interrupts.held():
+            if self._targets and names_several(self._targets):
+                return self._compare(self._targets, prompt)
+            return self._ask(prompt)
+
+    def _ask(self, prompt: str) -> object:
         session = manager.conversation(self._target(), self._options, self._cell)
         exchange = session.exchange(prompt, self._options, cell=self._cell)
         return self._show([exchange], None, exchange.reply, partial(loop.complete, exchange))

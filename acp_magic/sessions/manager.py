@@ -18,7 +18,7 @@ from acp_magic.core.errors import BadInput
 from acp_magic.core.options import Options
 from acp_magic.core.text import suggestion
 from acp_magic.recordings.recording import Recording
-from acp_magic.sessions import loop
+from acp_magic.sessions import interrupts, loop
 from acp_magic.sessions.conversation import Cell
 from acp_magic.sessions.directory import Directory, current_folder
 from acp_magic.sessions.exchange import Exchange
@@ -61,6 +61,7 @@ class Manager:
         self._listeners: dict[str, list[Listener]] = {event: [] for event in EVENTS}
         self._lock = threading.RLock()
 
+    @interrupts.held()
     def spawn(self, agent: str, **options: Any) -> Session:
         """Start an agent, and return its session once it is ready for a prompt.
 

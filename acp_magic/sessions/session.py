@@ -17,7 +17,7 @@ from acp_magic.core.errors import AgentExited, BadInput
 from acp_magic.core.events import Event
 from acp_magic.core.options import Options
 from acp_magic.rules import Rule
-from acp_magic.sessions import loop
+from acp_magic.sessions import interrupts, loop
 from acp_magic.sessions.connection import Connection
 from acp_magic.sessions.conversation import Cell, Conversation
 from acp_magic.sessions.exchange import Exchange
@@ -152,9 +152,11 @@ class Session:
     ) -> Reply:
         """Send a prompt and wait for the reply. Options are the flags of `%%acp`."""
         watcher = Watcher(on_permission, on_question)
-        exchange = self.exchange(prompt, own_options(self.limits | options), on_event)
-        return loop.complete(exchange, watcher)
+        given = own_options(self.limits | options)
+        with interrupts.held():
+            return loop.complete(self.exchange(prompt, given, on_event), watcher)
 
+    @interrupts.held()
     def submit(
         self,
         prompt: str,
