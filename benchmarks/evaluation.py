@@ -18,7 +18,7 @@ def seconds(action, times=1):
     return median(once() for _ in range(times))
 
 
-def turns(count, prompt="hello"):
+def turns(count, prompt="give:hello"):
     """The median turn of one conversation."""
     session = acp.manager.spawn("a")
     return seconds(lambda: session.ask(prompt)._repr_mimebundle_(), count)
@@ -30,11 +30,11 @@ def main():
     rows = [
         (
             "three 1 s agents compared",
-            seconds(lambda: acp.compare(names[:3], "second"), 5),
+            seconds(lambda: acp.compare(names[:3], "give:second"), 5),
             "1,300",
         ),
-        ("sixteen 1 s agents compared", seconds(lambda: acp.compare(names, "second"), 3), ""),
-        ("a batch of 1,000 runs", seconds(lambda: acp.batch(["hello"] * 1000, "a")), ""),
+        ("sixteen 1 s agents compared", seconds(lambda: acp.compare(names, "give:second"), 3), ""),
+        ("a batch of 1,000 runs", seconds(lambda: acp.batch(["give:hello"] * 1000, "a")), ""),
         ("a warm live turn, with its card", turns(500), ""),
     ]
     with tempfile.TemporaryDirectory() as folder:

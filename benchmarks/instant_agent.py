@@ -1,8 +1,9 @@
-"""An ACP agent that answers at once. The prompt names the answer, from those below."""
+"""An ACP agent that answers at once. The prompt names one of the answers below: `give:hello`."""
 
 import json
 import sys
 import time
+from itertools import takewhile
 
 
 def text(piece):
@@ -24,6 +25,25 @@ def big_diff():
     return [tool(0, kind="edit", content=[diff])]
 
 
+def paced():
+    """200 kB in ten-byte chunks over 10 s. Each paragraph ends with the time that it was sent."""
+    began, sent = time.monotonic(), 0
+    while sent < 200_000:
+        for part in REPORT:
+            for start in range(0, len(part), 10):
+                yield text(part[start : start + 10])
+            sent += len(part)
+            yield text(f" @{time.time() * 1000:.0f}@\n\n")
+            time.sleep(max(0, began + sent / 20_000 - time.monotonic()))
+
+
+SENTENCE = "The join drops rows whose key is missing, so the totals differ from the source table. "
+REPORT = [
+    f"## Findings\n\n{SENTENCE * 4}Pass `dropna=False` to **keep** them.",
+    f"- {SENTENCE}\n- {SENTENCE}\n- {SENTENCE}",
+    "```python\n" + 'totals = df.groupby("key", dropna=False)["amount"].sum()\n' * 4 + "```\n\nSo:",
+    SENTENCE * 6,
+]
 SECTION = (
     "## Step\n\nSome **bold** text, `code` and $x^2$.\n\n- one\n- two\n\n```python\nx = 1\n```\n\n"
 )
@@ -35,6 +55,7 @@ ANSWERS = {
     "code": lambda: cut("```python\n" + "x = f(1)\n" * 111_111 + "```", 50),
     "tools": lambda: map(tool, range(2000)),
     "diff": big_diff,
+    "paced": paced,
 }
 
 
@@ -46,7 +67,9 @@ def send(**message):
 for line in sys.stdin:
     request = json.loads(line)
     if request["method"] == "session/prompt":
-        for update in ANSWERS[request["params"]["prompt"][0]["text"].strip()]():
+        # Some clients wrap the prompt in words of their own.
+        name = "".join(takewhile(str.isalpha, line.partition("give:")[2]))
+        for update in ANSWERS[name]():
             send(method="session/update", params={"sessionId": "s", "update": update})
     if "id" in request:
         result = {"protocolVersion": 1, "sessionId": "s", "stopReason": "end_turn"}

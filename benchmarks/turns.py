@@ -46,11 +46,13 @@ def measure(load, magic, python):
         process = psutil.Process(kernel.value("__import__('os').getpid()"))
         times, bare = {}, process.memory_info().rss
         times["load"] = timed(kernel, load)[0]
-        times["load and first answer"] = times["load"] + timed(kernel, f"{magic}\nhello")[0]
-        times["warm turn"] = median(timed(kernel, f"{magic}\nhello")[0] for _ in range(WARM_TURNS))
-        times["20,000 chunks"], run = timed(kernel, f"{magic}\nchunks")
+        times["load and first answer"] = times["load"] + timed(kernel, f"{magic}\ngive:hello")[0]
+        times["warm turn"] = median(
+            timed(kernel, f"{magic}\ngive:hello")[0] for _ in range(WARM_TURNS)
+        )
+        times["20,000 chunks"], run = timed(kernel, f"{magic}\ngive:chunks")
         assert run.text.split()[:20_000] == [f"w{n:05}" for n in range(20_000)], "text was lost"
-        timed(kernel, f"{magic}\nsecond")  # Slow enough to load the widgets.
+        timed(kernel, f"{magic}\ngive:second")  # Slow enough to load the widgets.
         costs = {
             "messages for 20,000 chunks": len(run.messages),
             "MB for 20,000 chunks": len(json.dumps([m["content"] for m in run.messages])) / 1e6,
@@ -64,8 +66,8 @@ def measure(load, magic, python):
         kernel.run(python)
         for prompt, label in LARGE.items():
             if label not in times:
-                times[label] = timed(kernel, f"{magic}\n{prompt}")[0]
-            times[f"{label}, from Python"] = timed(kernel, f"reply = ask({prompt!r})")[0]
+                times[label] = timed(kernel, f"{magic}\ngive:{prompt}")[0]
+            times[f"{label}, from Python"] = timed(kernel, f"reply = ask('give:{prompt}')")[0]
         return times, costs
     finally:
         kernel.close()
