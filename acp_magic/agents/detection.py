@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from acp_magic.agents import search
 from acp_magic.agents.agent import Agent
 from acp_magic.agents.catalog import DEMO
+from acp_magic.core.platforms import NEEDS_WSL
 from acp_magic.core.text import printable
 from acp_magic.core.version import VERSION
 from acp_magic.processes.capture import capture
@@ -31,6 +32,8 @@ class AgentInfo:
     @property
     def hint(self) -> str:
         """How to get it, if it is missing."""
+        if os.name != "posix":
+            return NEEDS_WSL
         if self.definition is DEMO:
             return "built in; rule-based, needs no account"
         if self.installed:
@@ -69,6 +72,8 @@ def detect(agent: Agent, *, custom: bool, with_version: bool) -> AgentInfo:
             agent.id, which.name, installed, version, path, which.transport, custom, which
         )
 
+    if os.name != "posix":
+        return found(agent, None, None)
     if agent is DEMO:
         return found(agent, agent.command[0], VERSION)
     kinds = (agent, *agent.variants)

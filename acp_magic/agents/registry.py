@@ -9,6 +9,7 @@ from acp_magic.agents.agent import Agent
 from acp_magic.agents.catalog import BUILT_IN, DEFAULT_ORDER
 from acp_magic.agents.detection import AgentInfo, detect
 from acp_magic.core.errors import AgentNotFound, BadInput
+from acp_magic.core.platforms import require_posix
 from acp_magic.core.text import suggestion
 
 CACHE_S = 60.0
@@ -114,6 +115,7 @@ def available_agents() -> list[AgentInfo]:
 def first_installed(agent_ids: Iterable[str]) -> AgentInfo:
     """The first of these that is installed now, whatever the cache remembers."""
     agents = [definition(agent_id) for agent_id in agent_ids]
+    require_posix()
     for agent in agents:
         info = detect(agent, custom=agent.id in _custom, with_version=False)
         if info.installed:
