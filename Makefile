@@ -46,8 +46,10 @@ test-oldest: $(OLDEST)/done
 	IPYKERNEL_MAJOR=6 $(OLDEST)/bin/pytest -q -n 3
 	$(OLDEST)/bin/pytest -q tests/browser -k jupyterlab
 
+# Only this one has pyarrow, so pandas is tested both with it and without.
 test-py313: $(PY313)/done
 	$(PY313)/bin/pytest -q -n 3
+	$(PY313)/bin/pytest -q tests/arrow
 
 # Needs npm and Chromium. Installs the peers into .cache/peers.
 bench: .venv/test.done
@@ -89,7 +91,7 @@ $(AGENTS)/package.json: tests/agents/package.json
 	cp $< $@
 	npm install --prefix $(AGENTS) --no-audit --no-fund --no-package-lock --loglevel=error || { rm $@; false; }
 
-# $(call environment,PYTHON_VERSION,UV_OPTIONS) makes the target's folder a venv for the tests.
+# $(call environment,PYTHON_VERSION,UV_ARGUMENTS) makes the target's folder a venv for the tests.
 define environment
 	python=$$(tests/find_python.sh $1 "$(CURDIR)/.cache/python$1") && "$$python" -m venv --clear $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D) $2 --editable '.[test]'
@@ -102,4 +104,4 @@ $(OLDEST)/done: pyproject.toml tests/floors.py | .venv/test.done
 	$(call environment,3.11,--constraints .cache/floors.txt)
 
 $(PY313)/done: pyproject.toml | .venv/test.done
-	$(call environment,3.13)
+	$(call environment,3.13,pyarrow)

@@ -77,8 +77,14 @@ def _pandas_column(name: Any, source: Any, step: int = 1) -> Column:
         if raw is not None:
             return raw[start:stop]
         block = values[start:stop]
-        filled = block.to_numpy(dtype.numpy_dtype, na_value=np.zeros((), dtype.numpy_dtype)[()])
-        return np.concatenate([filled.view("u1"), np.asarray(block.isna()).view("u1")])
+        zero, missing = np.zeros((), dtype.numpy_dtype)[()], np.asarray(block.isna())
+        if isinstance(dtype, pd.ArrowDtype) and dtype.kind == "M":
+            # pandas cannot fill Arrow's dates, nor its times that have a zone.
+            times = block.__arrow_array__().to_numpy().astype(dtype.numpy_dtype)
+            filled = np.where(missing, zero, times)
+        else:
+            filled = block.to_numpy(dtype.numpy_dtype, na_value=zero)
+        return np.concatenate([filled.view("u1"), missing.view("u1")])
 
     step = step if _is_text(dtype) else 1
     nulls = int(np.count_nonzero(values[::step].isna())) * step
