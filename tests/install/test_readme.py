@@ -38,7 +38,7 @@ def test_the_demo_opens_and_the_package_installs(folder, tmp_path):
 
             def opened():
                 assert make.poll() is None
-                pages = tmp_path.glob("jupyter-file-to-run-*-open.html")
+                pages = tmp_path.glob("jpserver-file-to-run-*-open.html")
                 return next((page for page in pages if "</html>" in page.read_text()), None)
 
             with chromium() as browser:
