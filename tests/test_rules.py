@@ -12,6 +12,7 @@ from acp_magic.agents.denials import restrictions
 from acp_magic.agents.launch import Extras
 from acp_magic.core.turn import ToolCall
 from acp_magic.rules import allowing, denying, grants_for, parse_rules
+from acp_magic.sessions.permissions import within
 
 
 def run(command, **fields):
@@ -236,3 +237,27 @@ def test_the_same_rules_need_no_relaunch(form, folder):
     extras = restrictions(agent, rules, str(folder), {})
     assert Extras() != extras == restrictions(agent, rules[::-1], str(folder), {})
     assert restrictions(agent, (), str(folder), {}) == Extras()
+
+
+def test_a_rare_character_after_a_brace_does_not_crash_the_parser():
+    """In a child, as a crash would end the process."""
+    code = """
+from acp_magic.rules import shell
+for code in range(0x100, 0x110000, 0x1111):
+    for lead in "echo {", "echo {1..", "echo $", "test -":
+        try: shell.parse(lead + chr(code))
+        except shell.Unreadable: pass
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert verdicts("shell(echo:*)", "echo 日本 {\U00031860") == MATCH
+    assert verdicts("read(é)", "cat é") == WIDE
+    assert verdicts("read(é)", "cat è") == MISS
+
+
+@pytest.mark.parametrize("odd", ["\0", "\ud800"], ids=["nul", "surrogate"])
+def test_what_no_path_can_hold_is_refused_in_a_rule_and_harmless_in_a_call(odd):
+    with pytest.raises(acp.BadInput, match="cannot be read"):
+        parse_rules([f"read(a{odd})"])
+    assert verdicts("read(.env)", run("cat * .env", input={"cwd": f"a{odd}"})) == WIDE
+    assert verdicts("read(.env)", run("cat ~\ud800/* a\ud800* .env")) == WIDE
+    assert not within(on("read", f"a{odd}"), [os.getcwd()], os.getcwd())

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 
 from acp_magic.core.turn import ToolCall
+from acp_magic.rules.paths import as_path
 
 READING_KINDS = frozenset({"read", "search"})
 _FOLDER_KEYS = ("cwd", "workdir", "dir_path", "directory")
@@ -18,7 +19,7 @@ def folder_of(call: ToolCall, cwd: str) -> str:
     """Where its command runs."""
     given = call.input if isinstance(call.input, dict) else {}
     named = (given[key] for key in _FOLDER_KEYS if isinstance(given.get(key), str))
-    return os.path.join(cwd, next(named, ""))
+    return os.path.join(cwd, as_path(next(named, "")))
 
 
 def strings_in(value: object) -> Iterator[str]:

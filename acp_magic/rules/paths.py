@@ -48,9 +48,14 @@ def _absolute(pattern: str, cwd: str, *, follow_links: bool) -> str:
     return os.path.normpath(os.path.join(glob.escape(start), *names[fixed:]))
 
 
+def as_path(text: str) -> str:
+    """Without what no path can hold, and the system's calls would raise on."""
+    return text.partition("\0")[0].encode("utf-8", "replace").decode()
+
+
 def _spellings(path: str, cwd: str) -> set[str]:
     # A program may or may not expand `~`, and may fold `..` before or after it follows links.
-    path = path.partition("\0")[0].encode("utf-8", "replace").decode()
+    path = as_path(path)
     joined = {os.path.join(cwd, path), os.path.join(cwd, os.path.expanduser(path))}
     return joined | set(map(os.path.normpath, joined))
 

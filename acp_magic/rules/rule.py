@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from acp_magic.core.errors import BadInput
 from acp_magic.rules import urls, words
+from acp_magic.rules.paths import as_path
 from acp_magic.rules.words import Word
 
 _KINDS = ("read", "write", "shell", "url")
@@ -67,7 +68,7 @@ def _refusal(text: str, problem: str, advice: str = _EXAMPLES) -> BadInput:
 
 def parse_rule(text: str) -> Rule:
     form = _FORM.fullmatch(text)
-    if not form or "\0" in text:
+    if not form or as_path(text) != text:
         raise _refusal(text, "cannot be read" if text else "is empty")
     name, pattern = form[1], form[2] and form[2].strip()
     if pattern == "":

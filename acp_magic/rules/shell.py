@@ -38,6 +38,9 @@ _SPACE = re.compile(rb"(?:[ \t]\\\n|\\\n[ \t]|[ \t])*+")
 _SPACE_OR_LINES = re.compile(rb"(?:[ \t]\\\n|\\\n[ \t]|[ \t\n])*+")
 _RUNS_CODE = re.compile(r"`|[$<>]\(|\$\{[ |]")
 _HARMLESS_TARGETS = ("/dev/null", "/dev/stdout", "/dev/stderr")
+# The grammar's scanner looks characters up in a table for ASCII, and `{` before a rare one crashes
+# the process. To bash they are plain parts of a word, as `%` is; words are read from the original.
+_TO_ASCII = bytes(range(128)) + b"%" * 128
 
 
 class Unreadable(Exception):
@@ -62,7 +65,7 @@ def parse(command: str) -> Script:
     if len(command) > MAX_LENGTH or "\0" in command:
         raise Unreadable
     source = command.encode("utf-8", "replace")
-    root = Parser(Language(language())).parse(source).root_node
+    root = Parser(Language(language())).parse(source.translate(_TO_ASCII)).root_node
     if root.has_error or root.descendant_count > MAX_NODES:
         raise Unreadable
     return _Reader(source).read(root)
