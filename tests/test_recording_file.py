@@ -69,6 +69,7 @@ def test_a_write_cut_at_any_byte_loses_no_earlier_turn(file):
         ("<<<<<<< HEAD", "merge conflict"),
         ('{"version": 99}', "version 99.*Upgrade"),
         ('{"version": 1, "key": "c", oops', "not one whole JSON object"),
+        pytest.param("[" * 100_000, "not one whole JSON object", id="nested without end"),
         ('{"name": "other data"}', "not a record"),
     ],
 )
@@ -108,3 +109,22 @@ for n in range(60):
     writers = [subprocess.Popen([sys.executable, "-c", script, who]) for who in "pqr"]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     assert len(keys(file)) == 180
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"status": "ok"', '"status": "ok\\" onclick=\\"x"'),
+        ('"event": "end"', '"event": "ready"'),
+        ('"title": ', '"title": 7, "name": '),
+        ('"title": ', '"revision": '),
+        ('"recorded": ', '"recorded": [], "_": '),
+    ],
+)
+def test_an_edited_turn_is_replayed_only_if_it_is_still_one(old, new, folder):
+    text = (SAMPLES / "version-1.jsonl").read_text()
+    assert old in text
+    (folder / "edited.jsonl").write_text(text.replace(old, new))
+    refusal = pytest.raises(acp.BadInput, match="line 1: its turn is damaged")
+    with acp.recording("edited.jsonl", "replay"), refusal:
+        acp.ask("demo", "write a.txt: hello", isolate=True, check="test -e a.txt")

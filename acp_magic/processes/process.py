@@ -19,7 +19,7 @@ from pathlib import Path
 import pexpect
 from pexpect.fdpexpect import fdspawn
 
-from acp_magic.core.errors import AcpError
+from acp_magic.core.platforms import require_posix
 
 _GUARD = Path(__file__).with_name("guard.py")
 _READ_SIZE = 1 << 16
@@ -86,8 +86,7 @@ class Process:
         on_exit: Callable[[int], None],
         terminal: bool = False,
     ) -> None:
-        if os.name != "posix":
-            raise AcpError("Agents need Linux or macOS. On Windows, run Jupyter inside WSL.")
+        require_posix()
         self.pid: int | None = None
         self.exit_code: int | None = None
         self.stderr = ""

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from acp_magic.core.errors import BadInput
+from acp_magic.core.platforms import require_posix
 
 Record = dict[str, Any]
 
@@ -25,7 +26,7 @@ def _is_torn(line: bytes) -> bool:
     """Whether an unended last line is the start of a record, as a killed writer leaves it."""
     try:
         json.loads(line)
-    except ValueError:
+    except (ValueError, RecursionError):
         return bool(line) and _START.startswith(line[: len(_START)])
     return False
 
@@ -105,6 +106,7 @@ class RecordFile:
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[BinaryIO]:
+        require_posix()
         import fcntl  # Windows has none, and can still replay.
 
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -149,11 +151,11 @@ class RecordFile:
                     f"{VERSION}. Upgrade acp-magic.",
                 )
             if "also" in record:
-                self._aliases[record["also"]] = record["key"]
+                self._aliases[record["also"]] = str(record["key"])
             return str(record["key"])
         except UnicodeDecodeError:
             raise self.fault(number, "it is not UTF-8. Save the file as UTF-8.") from None
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise self.fault(number, f"it is not one whole JSON object ({cause}).") from None
         except (LookupError, TypeError):

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 from acp_magic.core.errors import BadInput, ReplayMiss
 from acp_magic.core.text import one_line
 from acp_magic.recordings.file import Record, RecordFile
+from acp_magic.recordings.shape import flaw
 
 MODES = ("auto", "replay", "record")
 _PARTS = {
@@ -62,7 +63,8 @@ class Recording:
     def name_of(self, folder: str) -> str | None:
         """A session's folder as seen from where recording began; None if it is that one."""
         scratch = os.path.realpath(tempfile.gettempdir())
-        shared = os.path.commonpath([self._base, folder])
+        same_drive = Path(folder).drive.lower() == Path(self._base).drive.lower()
+        shared = os.path.commonpath([self._base, folder]) if same_drive else ""
         if Path(folder).is_relative_to(scratch) and not shared.startswith(scratch + os.sep):
             # A temporary folder has another name each time.
             return "/".join(["<temporary>", *Path(folder).relative_to(scratch).parts[1:]])
@@ -78,6 +80,8 @@ class Recording:
         if self.mode == "record" or (fresh and self.mode == "auto"):
             return None
         if record := self.file.get(digest(request)) or self.file.get(other_key()):
+            if problem := flaw(record):
+                raise self.file.fault(record["line"], f"{problem} Delete the line.")
             self._used.add(record["key"])
         elif self.mode == "replay":
             raise ReplayMiss(self._explain(request))
@@ -129,7 +133,7 @@ class Recording:
 
         asked = one_line(str(request.get("prompt") or request), 60)
         lines = [f"{self.path.name} has no answer to {asked!r}."]
-        alike = (r.get("request", {}) for r in self.file.records())
+        alike = (r["request"] for r in self.file.records() if isinstance(r.get("request"), dict))
         others = [other for other in alike if ("prompt" in other) == ("prompt" in request)]
         if nearest := _nearest(request, others, differences):
             told = [

@@ -44,4 +44,6 @@ def parse_target(text: object) -> Target:
         return choices[0]
     ids = [choice.agent for choice in choices]
     found = as_recorded("|".join(ids), lambda: registry.first_installed(ids).id)
+    if found not in ids:
+        raise BadInput(f"The recording answers {text} with {found!r}. Delete that line of it.")
     return choices[ids.index(found)]
