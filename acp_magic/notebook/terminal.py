@@ -42,9 +42,15 @@ class TerminalView(Watcher):
         self._mid_line = False
 
     def _report_finished_tools(self) -> None:
+        pending, self._pending = self._pending, []
+        for call in pending:
+            self._report(call)
+
+    def _report(self, call: ToolCall) -> None:
         turn = self._exchange.turn
-        for call in [call for call in self._pending if call.id not in turn.running_tools]:
-            self._pending.remove(call)
+        if call.id in turn.running_tools:
+            self._pending.append(call)
+        else:
             self._line(plain.tool_line(call, turn))
 
     def _catch_up(self) -> None:
@@ -54,8 +60,7 @@ class TerminalView(Watcher):
         self._report_finished_tools()
         for block in turn.blocks[self._block :]:
             if isinstance(block, ToolCall):
-                self._pending.append(block)
-                self._report_finished_tools()
+                self._report(block)
             elif not isinstance(block, Passage):
                 self._line(plain.block_text(block, turn))
             elif not block.thought:

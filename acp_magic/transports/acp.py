@@ -70,6 +70,8 @@ class AcpTransport(AcpRequests):
         images = ({"type": "image", "mimeType": mime, "data": data} for mime, data in self.images)
         prompt = [{"type": "text", "text": text}, *images]
         result = yield "session/prompt", {"sessionId": self._session_id, "prompt": prompt}
+        for tool_id, output in self._tools.untold_outputs().items():
+            self._tool(tool_id, output=output)
         # One call's count would pass for the turn's, and a cancelled turn repeats an old one.
         partial = self.agent.tokens_cover == "last call" and (self._used_tools or self._cancelling)
         usage = None if self._counted_calls or partial else self._report_tokens(result.get("usage"))

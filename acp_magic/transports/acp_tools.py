@@ -6,6 +6,7 @@ fields still give them in the tool's raw input, so that is read too.
 
 import os
 import shlex
+from io import StringIO
 from typing import Any
 
 from acp_magic.agents.launch import Launch
@@ -15,6 +16,7 @@ from acp_magic.transports.jsonlines import Json
 
 _STATUSES = ("pending", "in_progress", "completed", "failed")
 _PATH_KEYS = ("path", "file_path", "filePath")
+_SMALL_OUTPUT = 1 << 16
 
 
 def _text(value: object) -> str | None:
@@ -75,6 +77,22 @@ def _output(call: Json) -> str | None:
     return "\n".join(list(map(content_text, blocks)) or results) or _text(call.get("rawOutput"))
 
 
+class _GrowingOutput:
+    """An update holds all the output so far, so one for each piece of much would be quadratic."""
+
+    def __init__(self) -> None:
+        self._text, self._told = StringIO(newline=""), 0
+
+    def add(self, piece: str) -> str | None:
+        self._text.write(piece)
+        due = self._told < _SMALL_OUTPUT or self._text.tell() > self._told * 9 / 8
+        return self.news() if due else None
+
+    def news(self) -> str | None:
+        before, self._told = self._told, self._text.tell()
+        return self._text.getvalue() if self._told > before else None
+
+
 class ToolReader:
     """For one turn: later messages about a call lean on the earlier ones."""
 
@@ -83,7 +101,7 @@ class ToolReader:
         self._kinds: dict[object, str] = {}
         self._known_kinds: dict[object, str] = {}
         self._first_titles: dict[object, str] = {}
-        self._printed: dict[object, str] = {}
+        self._printed: dict[object, _GrowingOutput] = {}
         self._with_diffs: set[object] = set()
 
     def _name(self, call: Json) -> str | None:
@@ -114,6 +132,10 @@ class ToolReader:
             self._kinds[call_id] = stated
         return self._known_kinds.get(call_id) or self._kinds.get(call_id, "other")
 
+    def untold_outputs(self) -> dict[object, str]:
+        """By call, for when the turn ends in the middle of them."""
+        return {call: text for call, output in self._printed.items() if (text := output.news())}
+
     def fields(self, call: Json) -> Json:
         """None stands for a field that this message does not mention."""
         agent, call_id, name = self._launch.agent, call["toolCallId"], self._name(call)
@@ -128,9 +150,11 @@ class ToolReader:
             "output": _output(call),
         }
         if delta := (call.get("_meta") or {}).get("terminal_output_delta"):
-            fields["output"] = self._printed[call_id] = (
-                self._printed.get(call_id, "") + delta["data"]
-            )
+            growing = self._printed.setdefault(call_id, _GrowingOutput())
+            fields["output"] = growing.add(delta["data"])
+        if call_id in self._printed and (not delta or fields["status"] in _STATUSES[2:]):
+            rest = self._printed[call_id].news()
+            fields["output"] = fields["output"] or rest
         if kind == "execute":
             in_title = fields["title"] if agent.command_in_title else None
             return {**fields, "command": _command(arguments) or in_title}

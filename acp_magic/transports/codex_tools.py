@@ -1,9 +1,9 @@
 """Reading the items of a Codex turn into the fields of `ToolCall`."""
 
 import os
-import shlex
 
 from acp_magic.core.events import Diff
+from acp_magic.rules import words
 from acp_magic.transports import diffs
 from acp_magic.transports.jsonlines import Json, error_text
 
@@ -12,10 +12,10 @@ _STATUSES = {"inProgress": "in_progress", "declined": "failed"}
 
 def unwrapped(command: str) -> str:
     """The model's command, without the login shell that Codex runs it in."""
-    try:
-        shell, flag, script = shlex.split(command)
-    except ValueError:
+    parts = words.split(command)
+    if parts is None or len(parts) != 3:
         return command
+    shell, flag, script = (part.text for part in parts)
     folder, name = os.path.split(shell)
     standard = folder in ("/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin")
     return (

@@ -35,7 +35,7 @@ class TerminalTransport(StdioTransport):
 
     def _type(self, text: str) -> None:
         self._editing, self._left_editor = self._takes_paste, False
-        self._echo, self._echoed = text, ""
+        self._echo, self._echoed, self.noise = text, "", ""
         if self._takes_paste:
             self.write(f"\x1b[200~{text}\x1b[201~\r")
         else:
@@ -81,6 +81,8 @@ class TerminalTransport(StdioTransport):
             echo, self._echo = self._echo + "\n", ""
             if (text.lstrip("\n") + "\n").startswith(echo):
                 self._echoed, text = echo[:-1], text.lstrip("\n")[len(echo) :]
+        if self._started:
+            self._keep_noise(text)  # Its errors are on the same screen as its answer.
         super()._take(text)
 
     def _finish(self) -> None:
