@@ -64,3 +64,7 @@ def kernel(folder, wire):
         yield started
     finally:
         started.close()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "on(*transports): in tests/faults, where a fault can occur")

@@ -43,10 +43,6 @@ def test_the_prompt_is_never_a_flag():
     assert session.ask("--yolo").text == "[' --yolo', '--text=--yolo']"
 
 
-def test_with_no_place_for_the_prompt_it_goes_to_the_input():
-    assert once("print(len(sys.stdin.read()))").ask("x" * 5_000_000).text == "5000000"
-
-
 def test_with_no_conversation_id_it_is_given_a_transcript():
     session = once("print('Miso' in sys.argv[1], sys.argv[1][-4:])", "{prompt}")
     assert session.ask("My cat is Miso.").text == "True iso."

@@ -127,15 +127,6 @@ def test_config(kernel):
     assert "`command`" in kernel.run("%config AcpMagics.agents = [dict(id='x')]").text
 
 
-def test_loading_twice_doubles_nothing_and_unloading_ends_the_agents(kernel):
-    kernel.run("%load_ext acp_magic\n%reload_ext acp_magic")
-    assert len(kernel.run("%acp fake --out r say('a') # ?").outputs) == 1
-    hooks = "str(get_ipython().events.callbacks).count('note_cell')"
-    assert kernel.value(hooks) == 1
-    kernel.run("%unload_ext acp_magic")
-    assert kernel.value(f"[r.session.alive, {hooks}]") == [False, 0]
-
-
 def test_help_lists_the_flags(kernel):
     assert (
         "--stall-timeout SECONDS"

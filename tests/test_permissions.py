@@ -1,5 +1,3 @@
-import pytest
-
 import acp_magic as acp
 
 
@@ -8,17 +6,6 @@ def test_with_nobody_to_ask_the_answer_is_no(session):
     [call] = reply.tool_calls
     assert (reply.text, call.status, call.decided_by) == ("denied", "denied", "nobody")
     assert all("--allow-all" in form for form in reply._repr_mimebundle_().values())
-
-
-def test_allow_all_lasts_one_turn_and_never_says_always(session):
-    assert session.ask("say(ask())", allow_all=True).text == "y"
-    assert session.ask("say(ask())").text == "z"
-
-
-@pytest.mark.parametrize("allow_all", [True, False])
-def test_without_a_fitting_option_the_request_is_cancelled(session, allow_all):
-    reply = session.ask("say(ask(options=OPTIONS[:1]))", allow_all=allow_all)
-    assert (reply.text, reply.tool_calls[0].decision) == ("cancelled", "denied")
 
 
 def test_a_callback_sees_the_command_and_only_true_allows(session):

@@ -1,14 +1,13 @@
 import sys
-import threading
 from pathlib import Path
 
-import psutil
 import pytest
 
 import acp_magic as acp
 from acp_magic.agents.dialects import Hooked
 from acp_magic.core.events import Notice, Text
 from tests.support.helpers import eventually, is_running
+from tests.support.stage import Stage
 
 REPL = str(Path(__file__).parent / "support" / "repl_agent.py")
 READERS = pytest.mark.parametrize("reader", ["plain", "echoing", "readline", "toolkit"])
@@ -64,18 +63,25 @@ def test_spinners_escapes_and_broken_characters_are_cleaned_up():
     assert spawn().ask(code).text == "haha\n\n日 \ufffd end"
 
 
-@pytest.mark.parametrize(("reader", "pause"), [("plain", 0.3), ("toolkit", 2.2)])
-def test_a_quotation_and_a_pause_do_not_end_the_turn(reader, pause):
-    session = spawn(reader, "> ")
-    reply = session.ask(f"run say('He said:\\n> '); sleep({pause}); say('hello')")
-    assert reply.text == "He said:\n> hello"
+@pytest.mark.parametrize(("editor", "pause"), [("", 1), ("\x1b[?2004h", 60)])
+def test_a_quotation_and_a_pause_do_not_end_the_turn(editor, pause):
+    with Stage("pty", {"ready": "> $"}) as stage:
+        stage.agent.greet = lambda: stage.print(editor + "> ")
+        stage.begin().print(editor.replace("h", "l") + "He said:\n> ")
+        stage.clock.advance(pause)
+        stage.print(f"hello\n{editor}> ")
+        assert stage.finish().text == "He said:\n> hello"
 
 
-def test_a_large_prompt_and_a_large_answer():
-    assert spawn().ask("x" * 2_000_000).text == f"Got '{'x' * 2_000_000}'"
+def test_an_editor_that_never_turns_paste_off_still_gives_its_answer():
+    with Stage("pty") as stage:
+        stage.agent.greet = lambda: stage.print("\x1b[?2004hready% ")
+        stage.begin().print("A prompt\nAn answer\nready% ")
+        assert stage.finish().text == "An answer"
 
 
-def test_cancel_interrupts_it_and_a_deaf_one_is_ended():
+def test_cancel_interrupts_it_and_a_deaf_one_is_ended(monkeypatch):
+    monkeypatch.setattr("acp_magic.sessions.exchange.CANCEL_GRACE_S", 60)
     session = spawn()
     pid = session.pid
 
@@ -86,26 +92,11 @@ def test_cancel_interrupts_it_and_a_deaf_one_is_ended():
     assert (reply.status, reply.text) == ("cancelled", "Begun")
     assert (session.ask("Next").text, session.pid) == ("Got 'Next'", pid)
 
+    monkeypatch.setattr("acp_magic.sessions.exchange.CANCEL_GRACE_S", 0.05)
     deaf = "run import signal; signal.signal(2, signal.SIG_IGN); say('Deaf\\n'); sleep(100)"
     assert cancelled(deaf).status == "cancelled"
     assert not is_running(pid)
     assert "earlier_turns" in session.ask("Next").text
-
-
-def test_an_exit_is_reported_at_once_although_a_grandchild_holds_the_terminal():
-    session = spawn()
-    code = "run os.system('nohup sleep 100 2>&1 >/dev/null &'); say('Half'); os._exit(3)"
-    with pytest.raises(acp.AgentExited, match="code 3") as caught:
-        session.ask(code)
-    assert caught.value.reply.text.endswith("Half")
-    assert session.ask("Next").text.endswith("Next'")
-
-
-def test_a_start_that_fails_or_waits_for_a_login_shows_what_was_printed():
-    with pytest.raises(acp.AgentExited, match=r"(?s)code 1.*No licence"):
-        spawn(before="sys.exit('No licence')")
-    with pytest.raises(acp.AgentTimeout, match="Paste the code:"):
-        spawn(before="input('Paste the code: ')", stall_timeout=1.5)
 
 
 def test_silence_is_a_stall_and_no_answer_is_a_failure():
@@ -119,19 +110,6 @@ def test_silence_is_a_stall_and_no_answer_is_a_failure():
 def test_raw_input(folder):
     spawn().write("run open('made', 'w').close()\n")
     eventually((folder / "made").exists)
-
-
-def test_nothing_is_left_behind():
-    def held():
-        return psutil.Process().num_fds(), threading.active_count()
-
-    spawn().kill()
-    descriptors, threads = held()
-    for _ in range(5):
-        session = spawn()
-        session.ask("Hello")
-        session.kill()
-    eventually(lambda: held()[0] <= descriptors and held()[1] <= threads)
 
 
 def test_a_program_whose_hook_does_not_fit_is_not_run(folder):

@@ -3,27 +3,49 @@ import sys
 import pytest
 
 import acp_magic as acp
-from acp_magic.core.events import Notice, Text
-from tests.support.helpers import eventually, is_running
+from acp_magic.core.events import Notice
+from tests.support.helpers import eventually
+from tests.support.stage import Stage
 from tests.test_pty import REPL
 
 
-def spawn(marker="", ready=None, before=""):
-    command = [sys.executable, "-S", REPL, "plain", marker]
-    acp.register_agent(acp.Agent("plain", command, "stdio", ready=ready, env={"BEFORE": before}))
+@pytest.fixture
+def session(monkeypatch):
+    monkeypatch.setattr("acp_magic.transports.stdio.SILENCE_S", 60)
+    command = [sys.executable, "-S", REPL, "plain", "? "]
+    acp.register_agent(acp.Agent("plain", command, "stdio", ready=r"\? $"))
     return acp.manager.spawn("plain")
 
 
 def test_with_no_marker_the_turn_ends_on_silence_once_it_has_spoken():
-    session = spawn(before="print('A banner', flush=True)")
-    reply = session.ask("run sleep(2.2); say('One, '); sleep(0.5); say('two')")
-    assert reply.text == "One, two"
+    with Stage("stdio", {"ready": None}) as stage:
+        stage.agent.greet = lambda: stage.print("A banner\n")
+        stage.begin().clock.advance(2)
+        stage.begin()
+        for pause, text in ((60, "One, "), (1.9, "two")):
+            stage.clock.advance(pause)
+            stage.print(text)
+        stage.clock.advance(2)
+        stage.step()
+        assert (stage.reply.status, stage.reply.text) == ("ok", "One, two")
+
+
+def test_a_program_with_no_marker_at_all():
+    acp.register_agent(acp.Agent("cat", ["/bin/cat"], "stdio"))
+    assert acp.ask("cat", "Hello").text == "Hello"
 
 
 @pytest.mark.parametrize(("marker", "ready"), [("? ", r"\? $"), ("END\n", "^END$")])
 def test_with_a_marker_a_pause_ends_nothing(marker, ready):
-    session = spawn(marker, ready)
-    assert session.ask("run say('One\\n'); sleep(2.2); say('two')").text == "One\ntwo"
+    with Stage("stdio", {"ready": ready}) as stage:
+        stage.agent.greet = lambda: stage.print(marker)
+        stage.begin().print("One\n")
+        stage.clock.advance(60)
+        stage.print(f"two\n{marker}")
+        assert stage.finish().text == "One\ntwo"
+
+
+def test_line_breaks_are_spelt_out_and_the_reply_says_so(session):
     reply = session.ask("a\tb\nc\n")
     assert reply.text == "Got " + repr("a\tb\\nc")
     assert any(isinstance(event, Notice) for event in reply.events)
@@ -37,34 +59,18 @@ def test_a_marker_that_comes_only_after_answers():
 
 
 def test_a_slow_start_is_not_taken_for_an_answer():
-    session = spawn("? ", r"\? $", before="time.sleep(2.3)")
-    assert session.ask("run sleep(0.3); say('Here')").text == "Here"
+    with Stage("stdio") as stage:
+        stage.step()
+        stage.clock.advance(2)
+        stage.step()
+        assert stage.exchange.sent
+        stage.listen()
+        stage.clock.advance(1)
+        stage.print(stage.agent.chunk("Here") + stage.agent.ending())
+        assert stage.finish().text == "Here"
 
 
-def test_much_in_both_directions_and_on_stderr():
-    session = spawn("? ", r"\? $")
-    assert session.ask("x" * 5_000_000).text == f"Got '{'x' * 5_000_000}'"
-    assert session.ask("run sys.stderr.write('e' * 50_000_000); say('Done')").text == "Done"
-    assert 0 < len(session.stderr) < 100_000
-    assert session.ask("run [say('x') for _ in range(50_000)]").text == "x" * 50_000
-
-
-def test_raw_input_and_late_text_amend_the_last_reply():
-    session = spawn("? ", r"\? $")
+def test_raw_input_and_late_text_amend_the_last_reply(session):
     first = session.ask("One")
     session.write("Raw\n")
     eventually(lambda: first.text == "Got 'One'\nGot 'Raw'")
-
-
-def test_cancel_ends_the_process_and_the_conversation_goes_on():
-    session = spawn("? ", r"\? $")
-    pid, code = session.pid, "run say('Begun\\n'); sleep(100)"
-    reply = session.ask(code, on_event=lambda e: isinstance(e, Text) and session.cancel())
-    assert (reply.status, reply.text, is_running(pid)) == ("cancelled", "Begun", False)
-    assert "earlier_turns" in session.ask("Next").text
-
-
-def test_an_exit_in_mid_answer():
-    with pytest.raises(acp.AgentExited, match=r"(?s)code 1.*Broken") as caught:
-        spawn("? ", r"\? $").ask("run say('Half'); sys.exit('Broken')")
-    assert caught.value.reply.text == "Half"

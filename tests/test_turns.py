@@ -1,17 +1,11 @@
 """How a turn's events become its reply, and the ways in which it ends."""
 
-import time
-
-import pandas as pd
 import pytest
 
 import acp_magic as acp
 from acp_magic.core.events import Ended, Text
-from tests.support.helpers import eventually
-
-
-def cancel_on_text(session):
-    return lambda event: isinstance(event, Text) and session.cancel()
+from acp_magic.sessions.desk import Choice
+from tests.support.stage import Stage
 
 
 def test_text_arrives_while_the_turn_runs(session, folder):
@@ -46,47 +40,9 @@ update("plan", entries=[{"content": "new", "status": "completed"}])
     assert "unasked" in reply._repr_mimebundle_()["text/html"]
 
 
-def test_late_text_amends_its_own_reply(session, folder):
-    first = session.ask("say('early'); end(); wait_for('go'); say(' late')")
-    assert first.text == "early"
-    (folder / "go").touch()
-    eventually(lambda: first.text == "early late")
-    assert session.ask("say('next')").text == "next"
-
-
-def test_a_request_between_turns_is_denied(session, folder):
-    reply = session.ask("say('a'); end(); wait_for('go'); say(ask())", allow_all=True)
-    (folder / "go").touch()
-    assert eventually(lambda: reply.text.split()[1:]) == ["z"]
-
-
 @pytest.mark.parametrize(("stop", "status"), [("max_tokens", "truncated"), ("refusal", "refused")])
 def test_stop_reasons(session, stop, status):
     assert session.ask(f"say('a'); end({stop!r})").status == status
-
-
-def test_a_cancel_answered_with_end_turn_is_still_cancelled(session):
-    pid = session.pid
-    reply = session.ask(
-        "tool(); say('part'); cancelled.wait(); end()", on_event=cancel_on_text(session)
-    )
-    assert (reply.status, reply.text) == ("cancelled", "part")
-    assert reply.tool_calls[0].status == "cancelled"
-    assert session.ask("say('on')").text == "on"
-    assert session.pid == pid
-
-
-def test_an_agent_that_ignores_cancel_is_ended(session):
-    pid = session.pid
-    script = "while True: say('bla '); time.sleep(0.01)"
-    assert session.ask(script, on_event=cancel_on_text(session)).status == "cancelled"
-    assert session.ask("say('clean')").text == "clean"
-    assert session.pid != pid
-
-
-def test_no_answer_is_a_failure(session):
-    with pytest.raises(acp.AgentFailed, match="without an answer"):
-        session.ask("think('hm')")
 
 
 def test_a_failure_keeps_what_arrived_and_can_be_returned(session):
@@ -109,16 +65,22 @@ def test_an_error_dressed_as_an_answer(fake):
     assert session.ask("say('Info: noise', 'See ', 'Info: this')").text == "See Info: this"
 
 
-def test_silence_times_out_and_keeps_the_session(session):
+def test_silence_times_out_and_keeps_the_session(session, monkeypatch):
+    monkeypatch.setattr("acp_magic.sessions.exchange.CANCEL_GRACE_S", 60)
     with pytest.raises(acp.AgentTimeout, match=r"silent for 0\.3 s.*--stall-timeout") as caught:
         session.ask("say('a'); cancelled.wait()", stall_timeout=0.3)
     assert (caught.value.reply.status, caught.value.reply.text) == ("timeout", "a")
     assert session.alive
 
 
-def test_a_running_tool_is_not_silence(session):
-    script = "tool(); time.sleep(1.5); tool(status='completed')"
-    assert session.ask(script, stall_timeout=1).status == "ok"
+def test_a_running_tool_is_not_silence():
+    with Stage("acp", stall_timeout=10) as stage:
+        stage.begin().agent.tool()
+        stage.step()
+        stage.clock.advance(100)
+        stage.step()
+        stage.print(stage.agent.outcome() + stage.agent.ending())
+        assert stage.finish().status == "ok"
 
 
 def test_a_talkative_turn_meets_the_overall_limit(session):
@@ -126,29 +88,18 @@ def test_a_talkative_turn_meets_the_overall_limit(session):
         session.ask("while not cancelled.is_set(): say('a')", timeout=0.3)
 
 
-def test_waiting_for_the_user_counts_towards_no_limit(session):
-    def ponder(_):
-        time.sleep(1.5)
-        return True
-
-    reply = session.ask("run('ls')", timeout=1, stall_timeout=1, on_permission=ponder)
-    assert reply.text == "allowed"
-    assert reply.metrics["waiting_s"] >= 1.5
-    assert [type(e).__name__ for e in reply.events[1:3]] == ["PermissionRequest", "Decision"]
-
-
-def test_figures_are_per_turn_and_unknown_is_not_zero(session):
-    cost = "update('usage_update', used=9999, size=1, cost={'amount': %s, 'currency': 'USD'}); "
-    session.ask(cost % 0.10 + "say('a'); end(usage={'inputTokens': 5, 'outputTokens': 2})")
-    session.ask(cost % 0.25 + "say('a')")
-    session.ask("say('a')")
-    table = acp.metrics()
-    assert table.cost_usd.tolist() == [0.10, 0.15, pd.NA]
-    assert table.input_tokens.tolist() == [5, pd.NA, pd.NA]
-    assert " ".join(table.columns) == (
-        "session agent model status startup_s first_token_s duration_s waiting_s input_tokens "
-        "output_tokens cached_tokens cost_usd tool_calls files_changed passed replayed prompt"
-    )
+def test_waiting_for_the_user_counts_towards_no_limit():
+    with Stage("acp", timeout=10, stall_timeout=10) as stage:
+        stage.begin().print(stage.agent.asking("ls"))
+        stage.step()
+        stage.clock.advance(100)
+        stage.step()
+        stage.answer(Choice.ONCE)
+        stage.step()
+        stage.agent.end()
+        reply = stage.finish()
+    assert (reply.status, reply.metrics["waiting_s"]) == ("ok", pytest.approx(100))
+    assert [type(e).__name__ for e in reply.events[2:4]] == ["PermissionRequest", "Decision"]
 
 
 @pytest.mark.parametrize(("given", "total"), [(100, 110), (10, 110)])
@@ -168,3 +119,42 @@ def test_a_failing_callback_does_not_wedge_the_session(session):
     with pytest.raises(ZeroDivisionError):
         session.ask("say('a'); cancelled.wait()", on_event=lambda _: 1 / 0)
     assert session.ask("say('b')").text == "b"
+
+
+def test_the_columns_of_the_metrics(session):
+    session.ask("say('a')")
+    assert " ".join(acp.metrics().columns) == (
+        "session agent model status startup_s first_token_s duration_s waiting_s input_tokens "
+        "output_tokens cached_tokens cost_usd tool_calls files_changed passed replayed prompt"
+    )
+
+
+def test_thought_alone_is_no_answer(session):
+    with pytest.raises(acp.AgentFailed, match="without an answer"):
+        session.ask("think('hm')")
+
+
+def test_a_cancel_leaves_no_tool_running(session):
+    reply = session.ask("tool(); cancelled.wait(); end()", on_event=lambda _: session.cancel())
+    assert reply.tool_calls[0].status == "cancelled"
+
+
+def test_late_text_keeps_its_order_while_the_turn_is_being_put_away(monkeypatch):
+    with Stage("acp") as stage:
+        stage.begin().agent.say("a")
+        stage.agent.end()
+        stage.agent.say("b")
+        monkeypatch.setattr(stage.session.manager, "turn_ended", lambda _: stage.agent.say("c"))
+        assert stage.finish().text == "abc"
+
+
+def test_a_drip_of_late_text_is_recorded_seldom_and_whole(folder):
+    with acp.recording("answers.jsonl"), Stage("acp") as stage:
+        stage.begin().print(stage.agent.chunk("a") + stage.agent.ending())
+        stage.finish()
+        for _ in range(3000):
+            stage.agent.say("b")
+            stage.clock.advance(0.02)
+    records = (folder / "answers.jsonl").read_text().splitlines()
+    assert len(records) < 20
+    assert "b" * 3000 in records[-1]

@@ -1,4 +1,4 @@
-"""What real agents put on the wire, and what must come of it."""
+"""What is peculiar to one protocol. tests/faults has what holds for all of them."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import acp_magic as acp
-from acp_magic.transports import limits
+from tests.support.routes import scripted
 from tests.support.schema import check_message
 
 
@@ -27,82 +27,6 @@ def test_the_schema_check_can_fail(params):
         check_message({"jsonrpc": "2.0", "id": 1, "method": "session/new", "params": params})
 
 
-def test_huge_messages_cross_in_both_directions_at_once(fake):
-    fake("""
-def answer(message, usual=answer):
-    usual(message)
-    if message["method"] == "session/new":
-        raw("x" * 5_000_000 + "\\n")
-""")
-    reply = acp.ask("fake", "say(heard) #" + "é" * 5_000_000)
-    assert reply.text == "say(heard) #" + "é" * 5_000_000
-
-
-def test_a_line_without_end_is_refused(session, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_LINE", 1_000_000)
-    with pytest.raises(acp.AgentFailed, match="over 1,000,000 characters") as caught:
-        session.ask("say('so far')\nwhile True: raw('x' * 100_000)")
-    assert caught.value.reply.text == "so far"
-    assert not session.alive
-
-
-def test_an_answer_without_end_is_stopped(session, monkeypatch):
-    monkeypatch.setattr("acp_magic.transports.limits.MAX_ANSWER", 1_000_000)
-    with pytest.raises(acp.AgentFailed, match="over 1,000,000") as caught:
-        session.ask("while True: say('x' * 10_000)")
-    assert 500_000 < len(caught.value.reply.text) <= 1_000_000
-
-
-@pytest.mark.parametrize(
-    "noise", ["", "42", "[1]", "INFO starting", "{not json", '{"level": "info"}', "log: {chunk}"]
-)
-def test_noise_between_frames_is_skipped(session, noise):
-    line = f"{noise!r}.replace('{{chunk}}', chunk('logged').strip())"
-    assert session.ask(f"say('a'); raw({line} + '\\n'); say('b')").text == "ab"
-
-
-def test_a_frame_behind_an_escape_sequence_is_read(session):
-    script = r"raw('\x1b]0;title\x07' + chunk('a') + '\x1b[?25h' + ending().replace('\n', '\r\n'))"
-    assert session.ask(script).text == "a"
-
-
-def test_characters_survive_being_cut_anywhere(session):
-    reply = session.ask("""
-data = json.dumps(json.loads(chunk("日本\\u2028😀")), ensure_ascii=False).encode() + b"\\n"
-for byte in data:
-    raw(bytes([byte]))
-say("\\ud83d"); time.sleep(0.02); say("\\ude00")
-""")
-    assert reply.text == "日本\u2028😀😀"
-
-
-def test_broken_characters_are_replaced(session):
-    reply = session.ask(r"raw(chunk('a@').encode().replace(b'@', b'\xff')); say('\ud800b')")
-    assert reply.text == "a\ufffd\ufffdb"
-    assert all(text.encode() for text in reply._repr_mimebundle_().values())
-
-
-@pytest.mark.parametrize("request_id", ["'abc'", "0", "agent.pending"])
-def test_a_request_is_answered_whatever_its_id(session, request_id):
-    assert session.ask(f"say(ask(request_id={request_id}))", allow_all=True).text == "y"
-
-
-def test_unknown_and_malformed_requests_get_errors(session):
-    reply = session.ask("""
-say(str(request("fs/read_text_file", path="/etc/hostname")["error"]["code"]))
-say(str(request("session/request_permission")["error"]["code"]))
-""")
-    assert reply.text == "-32601-32602"
-
-
-def test_a_flood_on_stderr_is_drained_and_its_tail_kept(session):
-    reply = session.ask("sys.stderr.write('e' * 50_000_000 + 'END'); sys.stderr.flush(); say('ok')")
-    acp.manager.kill(session.id)
-    assert reply.text == "ok"
-    assert session.stderr.endswith("END")
-    assert len(session.stderr) < 100_000
-
-
 def test_unknown_kinds_and_fields_do_no_harm(session):
     reply = session.ask("""
 update("hologram", depth=3)
@@ -115,16 +39,42 @@ end("new_reason", usage="lots")
     assert (reply.status, reply.text) == ("ok", "z")
 
 
-def test_the_last_chunk_and_the_response_in_one_write(session):
-    assert session.ask("raw(chunk('last') + ending())").text == "last"
-
-
-def test_an_error_that_is_only_a_string(session):
-    with pytest.raises(acp.AgentFailed, match="out of cheese"):
-        session.ask("fail('out of cheese')")
-
-
 def test_another_protocol_version_is_refused(fake):
     fake("HELLO['protocolVersion'] = 2")
     with pytest.raises(acp.AgentFailed, match="ACP version 2"):
         acp.manager.spawn("fake")
+
+
+def test_output_that_comes_in_pieces_is_whole_and_is_kept_once(session):
+    reply = session.ask("""
+for call in "ended", "open":
+    for n in range(3000):
+        tool(call, _meta={"terminal_output_delta": {"data": f"{n:99}\\n"}})
+update("tool_call_update", toolCallId="ended", status="completed")
+""")
+    whole = "".join(f"{n:99}\n" for n in range(3000))
+    assert [call.output == whole for call in reply.tool_calls] == [True, True]
+    kept = sum(len(getattr(event, "changes", {}).get("output", "")) for event in reply.events)
+    assert kept < 3 * len(whole)
+
+
+def test_a_call_that_claude_cannot_describe_is_stopped_by_its_hook():
+    acp.register_agent(scripted("claude"))
+    script = """
+raw(control("h", subtype="hook_callback", input={"tool_name": "Read", "tool_input": 7}))
+say(responses.get()["response"]["hookSpecificOutput"]["permissionDecision"])
+"""
+    assert acp.ask("fake", script).text == "deny"
+
+
+@pytest.mark.parametrize(
+    ("sent", "command"),
+    [
+        (r"""/bin/bash -lc "echo \$HOME 'a'" """, "echo $HOME 'a'"),
+        ("./bash -lc ls", "./bash -lc ls"),
+        ("/bin/bash -lc ls;rm", "/bin/bash -lc ls;rm"),
+    ],
+)
+def test_codexs_login_shell_is_taken_off_a_command(sent, command):
+    acp.register_agent(scripted("codex"))
+    assert acp.ask("fake", f"raw(call({sent!r}))").tool_calls[0].command == command

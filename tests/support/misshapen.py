@@ -1,0 +1,117 @@
+"""Every kind of frame that an agent sends, and ways to get one part of it wrong."""
+
+import json
+
+from acp_magic.core import codec
+from acp_magic.render import html, plain
+from acp_magic.sessions.desk import Choice, Question
+from tests.support.stage import Stage
+
+WRONG = [None, True, -1, 1e999, "", "a\0b", [], [None], [[]], {}, {"a": []}]
+QUESTION = {"id": "q", "question": "Which?", "options": [{"label": "A", "description": "a"}]}
+SCHEMA = {"properties": {"p": {"type": "string", "title": "P", "enum": ["a"]}}, "required": ["p"]}
+
+
+def _peculiar_to(transport, agent):
+    if transport == "acp":
+        todos = [{"id": "1", "content": "Do", "status": "pending"}]
+        text = [{"type": "content", "content": {"type": "text", "text": "out"}}]
+        edit = {"toolCallId": "w", "kind": "edit", "locations": [{"path": "a"}], "content": text}
+        requests = {
+            "elicitation/create": {"message": "Say", "requestedSchema": SCHEMA},
+            "cursor/create_plan": {"toolCallId": "p", "plan": "Plan", "todos": todos},
+            "session/request_permission": {
+                "options": agent.OPTIONS[1:2],
+                "toolCall": {**edit, "rawInput": {"path": "a", "content": "new"}},
+            },
+        }
+        return [
+            *(agent.frame(id=9, method=name, params=params) for name, params in requests.items()),
+            agent.update_frame("notice", title="Mind", description="this"),
+            agent.update_frame("current_mode_update", currentModeId="plan"),
+            agent.update_frame("config_option_update", configOptions=[{"id": "m"}]),
+            agent.update_frame(
+                "tool_call", toolCallId="d", _meta={"terminal_output_delta": {"data": "more"}}
+            ),
+        ]
+    if transport == "claude":
+        write = {"file_path": "a", "content": "new"}
+        call = {"tool_name": "Write", "tool_use_id": "w"}
+        asking = {"tool_name": "AskUserQuestion", "input": {"questions": [QUESTION]}}
+        return [
+            agent.control("h", subtype="hook_callback", input={**call, "tool_input": write}),
+            agent.control("w", subtype="can_use_tool", **call, input=write),
+            agent.control("q", subtype="can_use_tool", **asking),
+            agent.control("e", subtype="elicitation", message="Say", requested_schema=SCHEMA),
+            agent.use("f", "WebFetch", url="http://localhost/"),
+            json.dumps({"type": "system", "subtype": "init", "session_id": "s", "model": "m"}),
+        ]
+    if transport == "codex":
+        call = {"type": "mcpToolCall", "id": "c", "server": "s", "tool": "t", "arguments": {}}
+        form = {"mode": "form", "message": "Say", "requestedSchema": SCHEMA}
+        return [
+            agent.news("item/started", item=call),
+            agent.news("item/completed", item={"type": "agentMessage", "id": "n", "text": "Hi"}),
+            agent.news("warning", message="Mind"),
+            agent.news("error", willRetry=True, error={"message": "Busy"}),
+            agent.frame(id=9, method="mcpServer/elicitation/request", params=form),
+            agent.frame(
+                id=9, method="item/tool/requestUserInput", params={"questions": [QUESTION]}
+            ),
+        ]
+    edit = {"call": {"kind": "edit", "paths": ["a"]}, "change": ["a", "old", "new"]}
+    return [agent.tell(notice="Mind"), agent.tell(model="m"), agent.tell(ask=5, **edit)]
+
+
+def frames(transport, agent):
+    """As data: those from the middle of a turn, and those that end one."""
+    turn = agent.pending
+    texts = [agent.chunk("Hello"), agent.thought("Hm"), agent.asking("ls"), agent.outcome("t", "x")]
+    if transport != "hooked":
+        texts += [agent.plan("Step"), agent.edit("a", "new", "e")]
+    *figures, success = agent.spending(1, 2, 0.5).splitlines()
+    agent.pending = turn
+    failure = agent.failure("No").splitlines()[-1]
+    agent.pending = turn
+    lines = "\n".join([*texts, *_peculiar_to(transport, agent), *figures]).split("\n")
+    return [json.loads(line) for line in lines if line], [json.loads(success), json.loads(failure)]
+
+
+def play(transport, spoil):
+    """A turn in which `spoil(frames, endings)` is sent, shown in every way and stored."""
+    with Stage(transport, deny="shell(rm),write(.env)") as stage:
+        exchange, turn = stage.begin().exchange, stage.agent.pending
+        for frame in spoil(*frames(transport, stage.agent)):
+            stage.print(frame if isinstance(frame, bytes) else json.dumps(frame) + "\n")
+            stage.step()
+            while waiting := exchange.waiting:
+                if isinstance(waiting, Question):
+                    html.question(waiting.call, list(map(str, waiting.grants)), exchange.turn)
+                else:
+                    list(map(plain.field_text, waiting.form.fields))
+                stage.answer(Choice.ONCE)
+                stage.step()
+        stage.agent.pending = turn
+        stage.print("\n" + stage.agent.chunk("Still here.") + stage.agent.ending())
+        reply = stage.finish()
+        assert exchange.done
+    stored = json.loads(json.dumps(codec.encode(reply.turn)))
+    assert codec.decode(stored, "fake", "", "").text == reply.text
+    assert all([reply._repr_mimebundle_(), reply.metrics, repr(reply.tool_rows)])
+    return reply
+
+
+def places(value):
+    """The path to each part of a value."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield (key,)
+            yield from ((key, *path) for path in places(value[key]))
+
+
+def replaced(value, path, other):
+    if not path:
+        return other
+    copy = type(value)(value)
+    copy[path[0]] = replaced(value[path[0]], path[1:], other)
+    return copy
