@@ -1,0 +1,187 @@
+"""Each takes a source of random choices, and raises if a parser crashes or breaks a promise."""
+
+import contextlib
+import functools
+import json
+import os
+from pathlib import Path
+
+import acp_magic as acp
+import acp_magic.transports.acp
+import acp_magic.transports.claude
+import acp_magic.transports.codex
+import acp_magic.transports.hooked
+import acp_magic.transports.terminal
+from acp_magic.agents.dialects import PerTurn
+from acp_magic.core.options import SPECS, Options
+from acp_magic.core.turn import ToolCall
+from acp_magic.evaluation.roster import parse_roster
+from acp_magic.notebook import as_typed, line
+from acp_magic.rules import allowing, denying, grants_for, parse_rules
+from acp_magic.sessions.targets import parse_target
+from tests.support import misshapen
+from tests.support.routes import FRAMED
+from tests.support.stage import Stage
+from tests.test_rendering import Inspector
+
+HOSTILE = '"><script>x</script>'
+VALUES = [
+    *misshapen.WRONG,
+    10**400,
+    0.5,
+    "\ud800",
+    HOSTILE,
+    "edit",
+    "execute",
+    "fetch",
+    "read",
+    "~x",
+]
+TERMINAL = [
+    *("\n", "\r", "\b", "\x1b[", "\x1b]0;", "\x07", "K", "2K", "999C", "5D", "9G", "日", "ready% "),
+    *("\x1b[?2004h", "\x1b[?2004l", "A prompt", "● [12:00:00] ", "Initialize ", "Finished x", " "),
+    *('{"type": "', 'agent", "text": "', 'tool_call", "tool": "', 'tool_result"', '"}', "}", "{"),
+    *('{"sessionId": "s", "response": "', "Execute [sh] ", "Remove "),
+]
+SHELL = [
+    *("git", "push", "rm", "env", "bash -c", "xargs", "sudo", "find . -exec", "eval", "cd", "cat"),
+    *" ;|&<>()$`'\"\\\n#*?[]{},~=/-\0\ud800",
+    *(
+        "$(",
+        "${",
+        "<<E\n",
+        "\nE\n",
+        "..",
+        ".env",
+        "http://",
+        "a.com",
+        ":*",
+        "[::1]",
+        ":99",
+        "@",
+        "%",
+    ),
+]
+FLAGS = [flag for spec in SPECS.values() for flag in spec.flags]
+LINE = [*FLAGS, *" " * 30, *",|:='\"()\\?~/\0\t\n", "--", "demo", "all", "1", "nan", "1e999", "a=b"]
+
+
+def text(choices, words, most=20):
+    """Mostly the words that matter to a parser, and now and then anything."""
+    return "".join(
+        choices.PickValueInList(words)
+        if choices.ConsumeIntInRange(0, 5)
+        else choices.ConsumeUnicode(4)
+        for _ in range(choices.ConsumeIntInRange(0, most))
+    )
+
+
+def spoiled(choices, value):
+    for _ in range(choices.ConsumeIntInRange(0, 2)):
+        path = choices.PickValueInList(list(misshapen.places(value)))
+        other = (
+            choices.PickValueInList(VALUES) if choices.ConsumeBool() else text(choices, SHELL, 3)
+        )
+        value = misshapen.replaced(value, path, other)
+    return value
+
+
+def spliced(choices, data):
+    start = choices.ConsumeIntInRange(0, len(data))
+    end = start + choices.ConsumeIntInRange(0, 5)
+    return data[:start] + choices.ConsumeBytes(choices.ConsumeIntInRange(0, 4)) + data[end:]
+
+
+def frames(choices):
+    def spoil(middle, endings):
+        for _ in range(choices.ConsumeIntInRange(1, 8)):
+            frame = spoiled(choices, choices.PickValueInList(middle + endings))
+            whole = choices.ConsumeIntInRange(0, 5)
+            yield frame if whole else spliced(choices, json.dumps(frame).encode()) + b"\n"
+
+    reply = misshapen.play(choices.PickValueInList(list(FRAMED)), spoil)
+    assert not Inspector(reply._repr_mimebundle_()["text/html"]).active
+
+
+def terminal(choices):
+    transport = choices.PickValueInList(["pty", "stdio", "exec"])
+    reader = PerTurn(choices.PickValueInList(["text", "forge", "warp", "zcode"]))
+    data = text(choices, TERMINAL, 40).encode(errors="surrogatepass")
+
+    def reply_in_reads_of(size):
+        with Stage(transport, {"dialect": reader} if transport == "exec" else None) as stage:
+            stage.begin()
+            for start in range(0, len(data), size):
+                stage.print(data[start : start + size])
+            stage.agent.end()
+            reply = stage.finish()
+        assert stage.exchange.done
+        assert "\x1b" not in "".join(reply._repr_mimebundle_().values())
+        return reply.status, reply.text
+
+    cut, whole = reply_in_reads_of(choices.ConsumeIntInRange(1, 7)), reply_in_reads_of(4096)
+    assert cut == whole, (transport, data, cut, whole)
+
+
+def rules(choices):
+    kind = choices.PickValueInList(["shell", "read", "write", "url", "Server"])
+    subject, folder = text(choices, SHELL), os.getcwd()
+    call = choices.PickValueInList(
+        [
+            ToolCall("1", kind="execute", command=subject, input={"cwd": text(choices, SHELL, 2)}),
+            ToolCall("1", kind="read", paths=[subject]),
+            ToolCall("1", kind="edit", paths=[subject]),
+            ToolCall("1", kind="fetch", url=subject),
+            ToolCall("1", name=f"mcp__{subject}", input={"path": subject}),
+        ]
+    )
+    if grants := grants_for(call, folder):
+        assert allowing(grants, call, folder), (call, grants)
+    parsed = parse_rules(["shell(git push),read(.env),write(src/*),url(a.com)"])
+    with contextlib.suppress(acp.BadInput):
+        parsed = parse_rules([f"{kind}({text(choices, SHELL, 6)})" + text(choices, SHELL, 1)])
+    allowing(parsed, call, folder)
+    denying(parsed, call, folder)
+
+
+def lines(choices):
+    typed = text(choices, LINE)
+    as_typed.body_as_typed(f"%%acp {typed}\nA prompt", typed)
+    as_typed.is_assigned(f"r = %acp {typed}", typed)
+    with contextlib.suppress(acp.AcpError):
+        line.all_words(typed, "%acp_export")
+    with contextlib.suppress(acp.AcpError):
+        parse_target(typed)
+    with contextlib.suppress(acp.AcpError):
+        parsed = line.parse_line(typed, choices.PickValueInList([None, "--to"]))
+        assert typed.endswith(parsed.rest)
+        options = Options.from_flags(parsed.options)
+        parse_roster(parsed.targets or "demo", options, os.getcwd())
+
+
+@functools.cache
+def _a_record():
+    with acp.recording("sample.jsonl"), Stage("acp", allow_all=True) as stage:
+        agent = stage.begin().agent
+        stage.print(agent.thought("Hm") + agent.plan("Step") + agent.edit("a", "new", "e"))
+        stage.print(agent.asking("ls") + agent.outcome("t", "x") + agent.chunk("Hello"))
+        stage.print(agent.update_frame("notice", title="Mind") + agent.spending(1, 2, 0.5))
+        stage.finish()
+    return json.loads(Path("sample.jsonl").read_text())
+
+
+def recordings(choices):
+    data = json.dumps(spoiled(choices, _a_record())).encode() + b"\n"
+    Path("a.jsonl").write_bytes(data if choices.ConsumeIntInRange(0, 3) else spliced(choices, data))
+    with (
+        contextlib.suppress(acp.BadInput),
+        acp.recording("a.jsonl", "replay"),
+        Stage("acp", allow_all=True) as stage,
+    ):
+        reply = stage.finish()
+        assert reply.status, "a replayed turn has not ended"
+        assert all([reply.metrics, repr(reply.tool_rows)])
+        assert not Inspector(reply._repr_mimebundle_()["text/html"]).active
+
+
+TARGETS = {target.__name__: target for target in (frames, terminal, rules, lines, recordings)}
