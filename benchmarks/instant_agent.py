@@ -1,9 +1,10 @@
 """An ACP agent that answers at once. The prompt names one of the answers below: `give:hello`."""
 
 import json
+import os
 import sys
 import time
-from itertools import takewhile
+from itertools import count, islice, takewhile
 
 
 def text(piece):
@@ -26,10 +27,11 @@ def big_diff():
 
 
 def paced():
-    """200 kB in ten-byte chunks over 10 s. Each paragraph ends with the time that it was sent."""
+    """After 1 s, 200 kB in ten-byte chunks over 10 s. Paragraphs end with the time of sending."""
+    time.sleep(1)
     began, sent = time.monotonic(), 0
     while sent < 200_000:
-        for part in REPORT:
+        for part in (part.replace("#N", str(os.getpid() + sent)) for part in REPORT):
             for start in range(0, len(part), 10):
                 yield text(part[start : start + 10])
             sent += len(part)
@@ -41,17 +43,18 @@ SENTENCE = "The join drops rows whose key is missing, so the totals differ from 
 REPORT = [
     f"## Findings\n\n{SENTENCE * 4}Pass `dropna=False` to **keep** them.",
     f"- {SENTENCE}\n- {SENTENCE}\n- {SENTENCE}",
-    "```python\n" + 'totals = df.groupby("key", dropna=False)["amount"].sum()\n' * 4 + "```\n\nSo:",
+    "```python\n" + 'totals = df.groupby("key", dropna=False)["amount"][#N]\n' * 4 + "```\n\nSo:",
     SENTENCE * 6,
 ]
 SECTION = (
-    "## Step\n\nSome **bold** text, `code` and $x^2$.\n\n- one\n- two\n\n```python\nx = 1\n```\n\n"
+    "## Step\n\nSome **bold** text, `code` and $x^2$.\n\n- one\n- two\n\n```python\nx = {}\n```\n\n"
 )
+numbers = count()  # No two code blocks are the same, so no cache can help.
 ANSWERS = {
     "hello": lambda: [text("Hello.")],
     "second": lambda: time.sleep(1) or [text("Hello.")],
     "chunks": lambda: (text(f"w{n:05} ") for n in range(20_000)),
-    "markdown": lambda: cut(SECTION * (140_000 // len(SECTION)), 7),
+    "markdown": lambda: cut("".join(map(SECTION.format, islice(numbers, 1650))), 7),
     "code": lambda: cut("```python\n" + "x = f(1)\n" * 111_111 + "```", 50),
     "tools": lambda: map(tool, range(2000)),
     "diff": big_diff,

@@ -3,6 +3,7 @@
 import json
 import os
 
+from tests.support.helpers import SCRIPTED
 from tests.support.kernel import WIDGET
 
 BLOCKS = "%%acp fake --out r\nsay('partial'); cancelled.wait()"
@@ -124,3 +125,15 @@ def test_in_the_background_each_output_stays_in_its_own_cell(kernel, folder):
     assert updates[places[0]].startswith("one\n")
     assert "two\n\nAgentExited" in updates[places[1]]
     assert kernel.value("[first.result().text, second.exception().exit_code]") == ["one", 3]
+
+
+def test_a_column_that_ends_early_keeps_its_pages_and_shows_its_ending(kernel, folder):
+    kernel.run(f"acp.register_agent(acp.Agent('other', {SCRIPTED!r}, env={{'SLOW': '1'}}))")
+    script = "if 'SLOW' in os.environ: cancelled.wait()\nelse: say('partial'); wait_for('go'); "
+    run = kernel.start(f"%%acp fake,other\n{script}os._exit(3)", live=True)
+    run.until(painted("partial"))
+    (folder / "go").touch()
+    run.until(painted("AgentExited"))
+    assert sum(map(painted("partial"), run.messages)) == 1
+    kernel.manager.interrupt_kernel()
+    assert "partial" in run.finish().text

@@ -131,3 +131,15 @@ def test_streaming_sends_little_more_than_the_answer(opening, piece):
     whole = "".join(shown)
     assert sent < 4 * len(whole)
     assert "".join(Inspector(whole).text.split()) == "".join(turn.text[len(opening) :].split())
+
+
+def test_a_long_answer_is_cut_into_sections_only_between_blocks():
+    part = "## Part {0}\n\n- a{0}\n\n  > b{0} [link]\n\n```python\nc = {0}\n```\n\n"
+    definition = "[link]: https://example.com"
+    page = page_of("".join(map(part.format, range(1000))) + definition)
+    sections = page.split('<div style="content-visibility')
+    assert len(sections) > 5
+    assert all(section.count("<ul") == section.count("</ul") for section in sections)
+    assert page.count('href="https://example.com"') == 1000
+    words = "".join(f"Part{n}a{n}b{n}linkc={n}" for n in range(1000))
+    assert words in "".join(Inspector(page).text.split())

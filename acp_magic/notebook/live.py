@@ -8,13 +8,12 @@ from typing import Any
 import ipywidgets as widgets
 
 from acp_magic.notebook.tap import Tap
-from acp_magic.render import html, styles
-from acp_magic.render.bundle import bundle
+from acp_magic.render import html, styles, wording
 from acp_magic.render.pages import Pages
 from acp_magic.sessions.desk import Choice, Inquiry, Question
 from acp_magic.sessions.exchange import Exchange, Phase
 
-REPAINT_S = 0.08
+REPAINT_S = 0.05
 #: How long the front end has to say that it drew the card, before questions go to input().
 HANDSHAKE_S = 3.0
 BACKGROUND_HANDSHAKE_S = 600.0
@@ -25,7 +24,6 @@ _CSS = f"""<style>
 .acp-cards > .acp-live {{ {styles.FRAME}; {styles.COLUMN}; overflow:visible }}
 .acp-live .widget-html, .acp-live .widget-htmlmath {{ margin:0; min-width:0 }}
 .acp-live .widget-html-content, .acp-live .widget-htmlmath-content {{ min-width:0; flex:1 }}
-.acp-live .acp-card {{ border:0 !important; padding:0 !important }}
 .acp-live .acp-top > :first-child {{ flex:1 }}
 .acp-live .jupyter-button {{ width:auto; height:28px; line-height:26px; padding:0 14px;
   margin:8px 8px 0 0; border:1px solid {styles.LINE}; border-radius:6px; box-shadow:none }}
@@ -96,8 +94,14 @@ class _Card:
 
     def paint(self, *, with_buttons: bool) -> None:
         exchange, turn = self._exchange, self._exchange.turn
-        if exchange.done:
-            self._paint_finished()
+        if self._finished:
+            return
+        if exchange.done:  # While others in a comparison go on.
+            self._finished, self._question = True, None
+            self._header.value = _themed(html.header(turn, turn.status or ""))
+            ending = _themed(html.ending(exchange.reply.shown or turn, wording.failure(turn)))
+            self._top.children = (self._header,)  # A front end redraws all after a changed child.
+            self.box.children = self._top, *self._body(), self._shop.make(widgets.HTML, ending)
             return
         state, doing = "working", exchange.phase.value
         if exchange.waiting:
@@ -105,26 +109,24 @@ class _Card:
         elif exchange.phase is not Phase.QUEUED:
             doing += f" · {int(exchange.elapsed_s)} s"
         self._header.value = _themed(html.header(turn, state, doing))
-        if self._pages:
-            self._plan.value = _themed(html.plan(turn.plan))
-            for index, page in enumerate(map(_themed, self._pages.render())):
-                if index < len(self._page_widgets):
-                    self._page_widgets[index].value = page
-                else:
-                    self._page_widgets.append(self._shop.make(widgets.HTMLMath, page))
         if self.question_changed:
             self._question = asked = exchange.waiting
             self._panel = [self._make_panel(asked)] if isinstance(asked, Question) else []
-        panel = self._panel if with_buttons else []
-        self.box.children = (self._top, self._plan, *self._page_widgets, *panel)
+        self.box.children = self._top, *self._body(), *(self._panel if with_buttons else ())
 
-    def _paint_finished(self) -> None:
-        """While others in a comparison go on."""
-        if not self._finished:
-            reply = self._exchange.reply
-            card = bundle(reply.shown or reply.turn)["text/html"] if self._pages else ""
-            self.box.children = (self._shop.make(widgets.HTMLMath, _themed(card)),)
-            self._finished, self._question = True, None
+    def _body(self) -> list[Any]:
+        turn = self._exchange.turn
+        if self._pages is None:
+            return []
+        if self._pages.turn is not turn:  # It came from a recording or a worker.
+            self._pages, self._page_widgets = Pages(turn), []
+        self._plan.value = _themed(html.plan(turn.plan))
+        for index, page in enumerate(map(_themed, self._pages.render())):
+            if index < len(self._page_widgets):
+                self._page_widgets[index].value = page
+            else:
+                self._page_widgets.append(self._shop.make(widgets.HTMLMath, page))
+        return [self._plan, *self._page_widgets]
 
     def _make_panel(self, question: Question) -> Any:
         """New buttons for each question, so that a second click cannot answer the next one."""

@@ -33,14 +33,13 @@ def bundle(turn: Turn, *, with_error: bool = True) -> dict[str, str]:
             page.append(aside_html(block, turn))
             text.append(plain.block_text(block, turn))
             markdown.append(inert_text(text[-1]))
-    page.append(html.outcome(turn))
+    error = wording.failure(turn) if with_error else ""
+    page.append(html.ending(turn, error))
     text += plain.outcome_lines(turn)
     markdown += map(inert_text, plain.outcome_lines(turn))
-    if with_error and turn.error:
-        message = f"{type(turn.error).__name__}: {turn.error}"
-        page.append(html.failure(message))
-        markdown.append(fenced(message))
-        text.append(message)
+    if error:
+        markdown.append(fenced(error))
+        text.append(error)
     footer = f"{turn.agent_name} · {wording.footer(turn)}"
     return {
         "text/html": html.card(turn, "".join(page)),

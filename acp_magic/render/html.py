@@ -152,14 +152,15 @@ def question(call: ToolCall, grants: Sequence[str], turn: Turn) -> str:
     ) + (rules and f'<div style="{FAINT}">Allowing for this session grants {rules}</div>')
 
 
-def failure(message: str) -> str:
+def ending(turn: Turn, error: str) -> str:
+    """All that follows the answer."""
     style = f"border-left:3px solid {styles.RED};padding:2px 12px;margin:0 0 .7em"
-    return f'<div style="{style};white-space:pre-wrap">{_safe(message)}</div>'
+    failure = error and f'<div style="{style};white-space:pre-wrap">{_safe(error)}</div>'
+    return f'{outcome(turn)}{failure}<div style="{FAINT}">{wording.footer(turn)}</div>'
 
 
 def card(turn: Turn, body: str) -> str:
     return (
         f'<div class="acp-card {styles.NO_MATH}" style="{styles.FRAME};{styles.PROSE}">'
-        f"{header(turn, turn.status or 'working')}{plan(turn.plan)}{body}"
-        f'<div style="{FAINT}">{wording.footer(turn)}</div></div>'
+        f"{header(turn, turn.status or 'working')}{plan(turn.plan)}{body}</div>"
     )

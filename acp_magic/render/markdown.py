@@ -4,8 +4,7 @@ Styles are inline and free of CSS variables, as that is what survives in an untr
 """
 
 import re
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
 
@@ -17,9 +16,10 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from acp_magic.core.text import printable
 from acp_magic.render import styles
+from acp_magic.render.code import code_block
 
-#: Larger code blocks are shown plain: highlighting would take longer than reading on.
-MAX_HIGHLIGHTED = 50_000
+#: In a longer answer, the browser lays out each section only when it is scrolled to.
+_SECTION = 16_000
 _WEB_LINK = re.compile(r"(?i)(https?|mailto):")
 _SCHEME = re.compile(r"[^/?#]*:")
 _BRACKET_MATH = re.compile(r"\\\((.{1,2000}?)\\\)|(?<![^\n])\\\[(.{1,4000}?)\\\]", re.DOTALL)
@@ -29,38 +29,11 @@ _ACTIVE_TEX = re.compile(
     r"|[gex]?def|let|csname|(re)?new\w+|Declare\w+|Newextarrow|setOptions)(?![a-zA-Z])"
 )
 _TAG_STYLES = {
-    "paragraph_open": "margin:0 0 .7em",
-    "bullet_list_open": "margin:0 0 .7em",
-    "ordered_list_open": "margin:0 0 .7em",
     "blockquote_open": f"margin:0 0 .7em;padding:0 1em;border-left:3px solid {styles.LINE}",
     "table_open": "margin:0 0 .9em;table-layout:auto;font-size:.95em",
 }
 _CELL = "max-width:none;padding:.3em 1em .3em .6em"
 _HEADING_SIZES = {"h1": "1.35em", "h2": "1.2em", "h3": "1.08em"}
-
-
-@lru_cache(maxsize=64)
-def _highlighter(language: str) -> Callable[[str], str] | None:
-    from pygments import highlight
-    from pygments.formatters.html import HtmlFormatter
-    from pygments.lexers import get_lexer_by_name
-    from pygments.util import ClassNotFound
-
-    try:
-        lexer = get_lexer_by_name(language, stripnl=False)
-    except ClassNotFound:
-        return None
-    formatter = HtmlFormatter(nowrap=True)
-    return lambda code: highlight(code, lexer, formatter)
-
-
-def code_block(code: str, language: str = "") -> str:
-    """Pygments' class names take their colours from the notebook's theme."""
-    if language and len(code) <= MAX_HIGHLIGHTED and (highlight := _highlighter(language)):
-        body = highlight(code)
-    else:
-        body = escape(code, quote=False)
-    return styles.pre(body.removesuffix("\n"), "margin:0 0 .8em;border-radius:6px")
 
 
 def _bracket_math(state: StateInline, silent: bool) -> bool:
@@ -100,6 +73,7 @@ def _render_styled(self: RendererHTML, tokens: Sequence[Token], index: int, *res
     elif token.type == "heading_open":
         size = _HEADING_SIZES.get(token.tag, "1em")
         token.attrs["style"] = f"font-size:{size};font-weight:600;margin:.7em 0 .4em"
+        token.attrs["class"] = "jp-toc-ignore"  # They are no sections of the notebook.
     elif token.type in ("th_open", "td_open"):
         token.attrs["style"] = f"{token.attrs.get('style', 'text-align:left')};{_CELL}"
     else:
@@ -127,6 +101,16 @@ for _names, _rule in (
         _parser.add_render_rule(_name, _rule)
 
 
+def _rendered(tokens: list[Token]) -> str:
+    return str(_parser.renderer.render(tokens, _parser.options, {}))
+
+
+def _deferred(tokens: list[Token]) -> str:
+    lines = sum(t.content.count("\n") + len(t.content) // 100 + (t.map is not None) for t in tokens)
+    style = f"content-visibility:auto;contain-intrinsic-height:auto {lines}em"
+    return f'<div style="{style}">{_rendered(tokens)}</div>'
+
+
 class Document:
     """Markdown parsed once, for all the forms that it is wanted in."""
 
@@ -135,7 +119,17 @@ class Document:
         self.tokens = _parser.parse(self.source)
 
     def html(self) -> str:
-        return str(_parser.renderer.render(self.tokens, _parser.options, {}))
+        first, *later = self._sections() if len(self.source) > _SECTION else [self.tokens]
+        return _rendered(first) + "".join(map(_deferred, later))
+
+    def _sections(self) -> Iterator[list[Token]]:
+        start = size = 0
+        for index, token in enumerate(self.tokens):
+            if size > _SECTION // 2 and token.level == 0 and token.nesting >= 0:
+                yield self.tokens[start:index]
+                start, size = index, 0
+            size += len(token.content) + 10
+        yield self.tokens[start:]
 
 
 def outline(source: str) -> list[Token]:

@@ -51,7 +51,7 @@ class _Prose:
 
 class Pages:
     def __init__(self, turn: Turn) -> None:
-        self._turn = turn
+        self.turn = turn
         self._pages: list[list[_Aside | _Prose]] = []
         self._blocks_seen = 0
         self._passage: Passage | None = None
@@ -61,13 +61,13 @@ class Pages:
     def render(self) -> list[str]:
         """Each call adds at most two pages, however much has arrived."""
         new = self._grow_passage()
-        for block in self._turn.blocks[self._blocks_seen :]:
+        for block in self.turn.blocks[self._blocks_seen :]:
             self._blocks_seen += 1
             if isinstance(block, Passage) and not block.thought:
                 self._passage, self._chunks_seen, self._tail = block, 0, _Prose()
                 new += [self._tail, *self._grow_passage()]
             else:
-                new.append(_Aside(block, self._turn))
+                new.append(_Aside(block, self.turn))
         # The last piece is the one that grows. Alone on its page, it closes no open fold.
         self._pages += [page for page in (new[:-1], new[-1:]) if page]
         return ["".join(piece.html() for piece in page) for page in self._pages]

@@ -45,6 +45,10 @@ def footer(turn: Turn) -> str:
     return " · ".join(parts)
 
 
+def failure(turn: Turn) -> str:
+    return f"{type(turn.error).__name__}: {turn.error}" if turn.error else ""
+
+
 def verdict(turn: Turn) -> str:
     if turn.check is None:
         return ""

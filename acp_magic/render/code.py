@@ -1,0 +1,50 @@
+"""A block of code as HTML. Pygments' class names take their colours from the notebook's theme."""
+
+from functools import cache, lru_cache
+from html import escape
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from acp_magic.render import styles
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
+
+#: Larger code blocks are shown plain: highlighting would take longer than reading on.
+MAX_HIGHLIGHTED = 50_000
+# No theme colours plain names or spaces, and they would be half of the page's elements.
+_UNCOLOURED = ("n", "w")
+
+
+@lru_cache(maxsize=64)
+def _lexer(language: str) -> "Lexer | None":
+    from pygments.lexers import get_lexer_by_name
+    from pygments.util import ClassNotFound
+
+    try:
+        return get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return None
+
+
+@cache
+def _css_class(kind: Any) -> str:
+    from pygments.token import STANDARD_TYPES
+
+    name = STANDARD_TYPES[kind] if kind in STANDARD_TYPES else _css_class(kind.parent)
+    return "" if name in _UNCOLOURED else name
+
+
+@lru_cache(maxsize=1024)  # A block is drawn at each repaint, and once more at the end.
+def _highlighted(code: str, lexer: "Lexer") -> str:
+    parts = []
+    for name, tokens in groupby(lexer.get_tokens(code), lambda token: _css_class(token[0])):
+        text = escape("".join(text for _, text in tokens), quote=False)
+        parts.append(f'<span class="{name}">{text}</span>' if name else text)
+    return "".join(parts)
+
+
+def code_block(code: str, language: str = "") -> str:
+    lexer = _lexer(language) if language and len(code) <= MAX_HIGHLIGHTED else None
+    body = _highlighted(code, lexer) if lexer else escape(code, quote=False)
+    return styles.pre(body.removesuffix("\n"), "margin:0 0 .8em;border-radius:6px")
