@@ -80,7 +80,7 @@ def _pandas_column(name: Any, source: Any, step: int = 1) -> Column:
         zero, missing = np.zeros((), dtype.numpy_dtype)[()], np.asarray(block.isna())
         if isinstance(dtype, pd.ArrowDtype) and dtype.kind == "M":
             # pandas cannot fill Arrow's dates, nor its times that have a zone.
-            times = block.__arrow_array__().to_numpy().astype(dtype.numpy_dtype)
+            times = block.__arrow_array__().to_numpy().astype(zero.dtype)
             filled = np.where(missing, zero, times)
         else:
             filled = block.to_numpy(dtype.numpy_dtype, na_value=zero)
