@@ -18,8 +18,8 @@ _OVERRIDES = {
     "@jupyterlab/apputils-extension:notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/apputils-extension:themes": {"adaptive-theme": True},
 }
-# By module: the class that takes its settings, and where it shows one notebook.
-FRONT_ENDS = {"jupyterlab": ("LabApp", "doc/tree"), "notebook": ("JupyterNotebookApp", "notebooks")}
+# By module: where it shows one notebook.
+FRONT_ENDS = {"jupyterlab": "doc/tree", "notebook": "notebooks"}
 _PATIENCE_MS = 60_000
 expect.set_options(timeout=_PATIENCE_MS)
 
@@ -27,21 +27,20 @@ expect.set_options(timeout=_PATIENCE_MS)
 @contextlib.contextmanager
 def jupyterlab(root, state, front_end="jupyterlab"):
     """Yields a function from a notebook's path to its address."""
-    app, route = FRONT_ENDS[front_end]
     token = secrets.token_hex(16)
     (state / "overrides.json").write_text(json.dumps(_OVERRIDES))
     command = [
         *(sys.executable, "-m", front_end, "--no-browser", "--allow-root", "--ip=127.0.0.1"),
         *("--port=0", "--expose-app-in-browser", "--LabApp.extension_manager=readonly"),
-        *(f"--{app}.app_settings_dir={state}", f"--ServerApp.root_dir={root}"),
-        f"--{app}.workspaces_dir={state}",
+        *(f"--LabApp.app_settings_dir={state}", f"--ServerApp.root_dir={root}"),
+        f"--LabApp.workspaces_dir={state}",
     ]
     env = {**os.environ, "JUPYTER_TOKEN": token, "JUPYTER_RUNTIME_DIR": str(state)}
     with (state / "log").open("w") as log, subprocess.Popen(command, env=env, stderr=log) as server:
         try:
             info = state / f"jpserver-{server.pid}.json"
             url = json.loads(eventually(lambda: info.exists() and info.read_text(), 60))["url"]
-            yield lambda path: f"{url}{route}/{path}?token={token}&reset"
+            yield lambda path: f"{url}{FRONT_ENDS[front_end]}/{path}?token={token}&reset"
         finally:
             server.terminate()
 
