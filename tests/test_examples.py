@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 
 from tests.support.helpers import SCRIPTED
@@ -59,7 +60,8 @@ def complaints(run):
 
 
 @pages_with("python")
-def test_the_cells_run(page, folder):
+def test_the_cells_run(page, folder, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # They slow each `--check pytest`.
     for name, content in FILES.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(content)
@@ -94,7 +96,9 @@ def test_the_settings_file_takes_effect(tmp_path):
 def test_the_commands_run(page, folder):
     """Make's targets take minutes, so they are only planned. tests/install runs the README's."""
     shutil.copy(ROOT / "notebooks/04-reproducibility.jsonl", folder)
-    shutil.copy(ROOT / "notebooks/04-reproducibility.ipynb", folder / "analysis.ipynb")
+    notebook = nbformat.read(ROOT / "notebooks/04-reproducibility.ipynb", 4)
+    del notebook.cells[-1]  # It shows a miss, whose time is not a recorded one.
+    nbformat.write(notebook, folder / "analysis.ipynb")
     programs = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = {**os.environ, "PATH": programs, "PIP_NO_INDEX": "1"}
     for line in "".join(examples(page, "sh")).splitlines():
