@@ -143,3 +143,36 @@ def test_a_long_answer_is_cut_into_sections_only_between_blocks():
     assert page.count('href="https://example.com"') == 1000
     words = "".join(f"Part{n}a{n}b{n}linkc={n}" for n in range(1000))
     assert words in "".join(Inspector(page).text.split())
+
+
+def test_a_card_is_bounded_and_still_ends_with_the_answer():
+    edit = {"diffs": [ev.Diff("a", "+x\n" * 50_000)] * 60}
+    turn = turn_of(
+        ev.Plan([ev.PlanStep("step" * 1000, "pending")] * 10_000),
+        ev.Thought("hm" * 10**7),
+        *(ev.ToolUpdate(str(n), edit) for n in range(1000)),
+        ev.Text("The end."),
+    )
+    for page in (bundle(turn)["text/html"], "".join(Pages(turn).render())):
+        assert len(page) < 20_000_000
+        assert all(part in page for part in ("The end.", "48,001 more lines", "10 more files"))
+        assert "too long to show whole" in page
+
+
+def test_an_endless_answer_is_cut_and_says_so():
+    turn = turn_of(ev.Text("word" * 10**7))
+    for form in (*bundle(turn).values(), "".join(Pages(turn).render())):
+        assert 1_900_000 < len(form) < 2_100_000
+        assert "too long to show whole" in form
+
+
+def test_a_long_thought_is_sent_in_proportion_to_its_length():
+    turn = turn_of()
+    pages, shown, sent = Pages(turn), [], 0
+    for number in range(2000):
+        turn.add(ev.Thought(f"Step {number} of a long line of reasoning. "))
+        before, shown = shown, pages.render()
+        sent += len(shown[0]) * (shown != before)
+    turn.add(ev.Text("Done."))
+    assert "Step 1999 " in pages.render()[0]
+    assert sent < 15 * len(shown[0])

@@ -34,6 +34,14 @@ def one_line(text: str, width: int = 100) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def abridged(text: str, most: int) -> str:
+    if len(text) <= most:
+        return text
+    return (
+        f"{text[: most // 2]}\n… {len(text) - most:,} characters left out …\n{text[-most // 2 :]}"
+    )
+
+
 def last_lines(text: str, count: int = 8) -> str:
     lines = [line for line in printable(text[-4000:]).splitlines() if line.strip()]
     return "\n".join("  " + line[:300] for line in lines[-count:])

@@ -1,13 +1,14 @@
 """A finished turn as one output in three formats."""
 
 from acp_magic.core.events import Notice
-from acp_magic.core.turn import Passage, ToolCall, Turn
+from acp_magic.core.turn import Block, Passage, Turn
 from acp_magic.render import html, plain, wording
+from acp_magic.render.budget import LEFT_OUT, Budget
 from acp_magic.render.inert import fenced, inert_markdown, inert_text
 from acp_magic.render.markdown import Document
 
 
-def aside_html(block: Passage | ToolCall | Notice, turn: Turn) -> str:
+def aside_html(block: Block, turn: Turn) -> str:
     """Any block but answer text."""
     match block:
         case Passage():
@@ -23,16 +24,24 @@ def bundle(turn: Turn, *, with_error: bool = True) -> dict[str, str]:
     page: list[str] = []
     markdown = ["\n".join(f"- {inert_text(line)}" for line in plan)]
     text = ["\n".join(plan)]
+    budget = Budget()
+
+    def add_aside(block: Block) -> None:
+        page.append(budget.aside(aside_html(block, turn)))
+        text.append(plain.block_text(block, turn))
+        markdown.append(inert_text(text[-1]))
+
     for block in list(turn.blocks):
-        if isinstance(block, Passage) and not block.thought:
-            document = Document(block.text)
+        if not isinstance(block, Passage) or block.thought:
+            if budget.admits_aside():
+                add_aside(block)
+        elif source := budget.prose(block.text):
+            document = Document(source)
             page.append(document.html())
             markdown.append(inert_markdown(document))
             text.append(document.source.strip("\n"))
-        else:
-            page.append(aside_html(block, turn))
-            text.append(plain.block_text(block, turn))
-            markdown.append(inert_text(text[-1]))
+    if budget.exceeded:
+        add_aside(LEFT_OUT)
     error = wording.failure(turn) if with_error else ""
     page.append(html.ending(turn, error))
     text += plain.outcome_lines(turn)

@@ -1,18 +1,20 @@
 """The parts of a card as HTML. The live card and the saved one are built from the same parts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from html import escape
 
 from acp_magic.core.events import Changed, Checked, Diff, Notice, PlanStep
-from acp_magic.core.text import one_line, printable, revealed
+from acp_magic.core.text import abridged, one_line, printable, revealed
 from acp_magic.core.turn import ToolCall, Turn
 from acp_magic.render import styles, wording
 from acp_magic.render.styles import CODE, FAINT, LINE
 
 _OPEN_DIFF_LINES = 40
 _MAX_DIFF_LINES = 2000
+_MAX_PATCH = 200_000
 _MAX_DIFF_FILES = 50
 _MAX_OUTPUT = 20_000
+_MAX_FOLDED = 200_000
 _SCROLLING = "margin:0;max-height:24em;overflow-y:auto"
 _BOX = f"border:1px solid {LINE};border-radius:6px;margin:0 0 .6em;overflow:hidden"
 
@@ -41,15 +43,15 @@ def header(turn: Turn, state: str, remark: str = "") -> str:
 def plan(steps: Sequence[PlanStep]) -> str:
     rows = "".join(
         f'<div style="opacity:{".65" if step.status == "completed" else "1"}">'
-        f"{_mark(step.status)}{_safe(step.text)}</div>"
-        for step in steps
+        f"{_mark(step.status)}{_safe(abridged(step.text, 1000))}</div>"
+        for step in wording.shown_steps(steps)
     )
     frame = f"border-left:3px solid {LINE};padding:0 0 0 12px;margin:0 0 .8em;font-size:.95em"
     return rows and f'<div style="{frame}">{rows}</div>'
 
 
 def thought(text: str) -> str:
-    shown = printable(text).strip()
+    shown = printable(abridged(text, _MAX_FOLDED)).strip()
     gist = one_line(shown.replace("**", ""), 90)
     return shown and (
         f'<details style="{FAINT};margin:0 0 .6em">'
@@ -59,7 +61,7 @@ def thought(text: str) -> str:
 
 
 def notice(event: Notice) -> str:
-    return f'<div style="{FAINT};margin:0 0 .6em"><em>{_safe(event.text)}</em></div>'
+    return f'<div style="{FAINT};margin:0 0 .6em"><em>{_safe(wording.notice(event))}</em></div>'
 
 
 def _diff_line(line: str) -> str:
@@ -69,28 +71,32 @@ def _diff_line(line: str) -> str:
     return f'<span style="display:block;{style}">{text}\n</span>'
 
 
-def diffs(changes: Iterable[Diff], cwd: str, limit: int | None = _MAX_DIFF_LINES) -> str:
-    parts = []
-    for diff in changes:
-        lines = diff.patch.split("\n")
-        path = escape(revealed(wording.local_path(diff.path, cwd)))
-        rest = len(lines) - len(lines[:limit])
-        more = f"… {rest:,} more lines" if rest else ""
-        body = "".join(map(_diff_line, lines[:limit]))
-        parts.append(styles.pre(f"<strong>{path}</strong>\n{body}{more}", _SCROLLING))
-    return "".join(parts)
+def _diff(diff: Diff, cwd: str, *, whole: bool) -> str:
+    lines = (
+        diff.patch.split("\n") if whole else diff.patch[:_MAX_PATCH].split("\n")[:_MAX_DIFF_LINES]
+    )
+    rest = diff.patch[sum(map(len, lines)) + len(lines) :]
+    more = rest and f"… {rest.count(chr(10)) + 1:,} more lines"
+    path = escape(revealed(wording.local_path(diff.path, cwd)))
+    return styles.pre(
+        f"<strong>{path}</strong>\n{''.join(map(_diff_line, lines))}{more}", _SCROLLING
+    )
+
+
+def diffs(changes: Sequence[Diff], cwd: str, *, whole: bool = False) -> str:
+    shown = changes if whole else changes[:_MAX_DIFF_FILES]
+    rest = len(changes) - len(shown)
+    more = styles.pre(f"… {rest:,} more files") if rest else ""
+    return "".join(_diff(diff, cwd, whole=whole) for diff in shown) + more
 
 
 def _tool_body(call: ToolCall, turn: Turn) -> str:
     if call.diffs and call.status != "failed":
         return diffs(call.diffs, turn.cwd)
-    output = call.output.strip("\n")
-    if len(output) > _MAX_OUTPUT:
-        left_out = f"\n… {len(output) - _MAX_OUTPUT:,} characters left out …\n"
-        output = output[: _MAX_OUTPUT // 2] + left_out + output[-_MAX_OUTPUT // 2 :]
+    output = abridged(call.output.strip("\n"), _MAX_OUTPUT)
     ran = call.command or wording.python_of(call)
     if ran and ran != wording.tool_title(call, turn):
-        output = f"{ran}\n\n{output}".rstrip()
+        output = f"{abridged(ran, _MAX_FOLDED)}\n\n{output}".rstrip()
     return output and styles.pre(_safe(output), _SCROLLING)
 
 
@@ -123,9 +129,7 @@ def _fold(row: str, body: str, unfolded: bool) -> str:
 def _changes(changed: Changed) -> str:
     colour = f"color:{styles.AMBER}" if changed.test_files else ""
     row = f'<span style="{colour}">{_safe(wording.changes_title(changed))}</span>'
-    shown = changed.diffs[:_MAX_DIFF_FILES]
-    more = "" if shown == changed.diffs else styles.pre("… reply.changes has the rest")
-    return _fold(row, diffs(shown, "") + more, _is_small(changed.diffs))
+    return _fold(row, diffs(changed.diffs, ""), _is_small(changed.diffs))
 
 
 def _check(checked: Checked) -> str:
@@ -144,11 +148,12 @@ def outcome(turn: Turn) -> str:
 
 def question(call: ToolCall, grants: Sequence[str], turn: Turn) -> str:
     subject = escape(revealed(wording.request_subject(call, turn)), quote=False)
+    edits = diffs(call.diffs, turn.cwd, whole=True)
     rules = ", ".join(f"<code>{escape(revealed(rule))}</code>" for rule in grants)
     return (
         f'<div style="margin:0 0 .5em"><strong>{_safe(wording.request_heading(call, turn))}'
         f'</strong></div><div style="{_BOX}">'
-        f"{subject and styles.pre(subject, _SCROLLING)}{diffs(call.diffs, turn.cwd, None)}</div>"
+        f"{subject and styles.pre(subject, _SCROLLING)}{edits}</div>"
     ) + (rules and f'<div style="{FAINT}">Allowing for this session grants {rules}</div>')
 
 

@@ -6,6 +6,7 @@ rendered once and frozen, and a repaint costs only as much as what is new.
 
 from acp_magic.core.text import printable
 from acp_magic.core.turn import Block, Passage, Turn
+from acp_magic.render.budget import LEFT_OUT, Budget
 from acp_magic.render.bundle import aside_html
 from acp_magic.render.markdown import Document, outline
 
@@ -34,8 +35,12 @@ class _Aside:
         self._html = ""
 
     def html(self) -> str:
-        if (revision := getattr(self._block, "revision", 0)) != self._revision:
-            self._revision, self._html = revision, aside_html(self._block, self._turn)
+        block, revision = self._block, getattr(self._block, "revision", 0)
+        # A thought is sent whole each time, so the longer it gets, the less often.
+        growing = isinstance(block, Passage) and block is self._turn.blocks[-1]
+        slack = revision // 8 if growing and len(self._html) > _FREEZE_AT else 0
+        if revision > self._revision + slack:
+            self._revision, self._html = revision, aside_html(block, self._turn)
         return self._html
 
 
@@ -57,6 +62,7 @@ class Pages:
         self._passage: Passage | None = None
         self._chunks_seen = 0
         self._tail = _Prose()
+        self._budget = Budget()
 
     def render(self) -> list[str]:
         """Each call adds at most two pages, however much has arrived."""
@@ -65,19 +71,23 @@ class Pages:
             self._blocks_seen += 1
             if isinstance(block, Passage) and not block.thought:
                 self._passage, self._chunks_seen, self._tail = block, 0, _Prose()
-                new += [self._tail, *self._grow_passage()]
-            else:
-                new.append(_Aside(block, self.turn))
+                first, rest = self._tail, self._grow_passage()
+                new += [first, *rest] if first.source else []
+            elif self._budget.admits_aside():
+                new.append(aside := _Aside(block, self.turn))
+                self._budget.aside(aside.html())
         # The last piece is the one that grows. Alone on its page, it closes no open fold.
         self._pages += [page for page in (new[:-1], new[-1:]) if page]
-        return ["".join(piece.html() for piece in page) for page in self._pages]
+        pages = ["".join(piece.html() for piece in page) for page in self._pages]
+        return pages + [aside_html(LEFT_OUT, self.turn)] * self._budget.exceeded
 
     def _grow_passage(self) -> list[_Aside | _Prose]:
         """Add what is new to the tail. Returns a fresh tail if the old one was frozen."""
         if self._passage is None or self._chunks_seen == len(self._passage.chunks):
             return []
-        self._tail.source += "".join(self._passage.chunks[self._chunks_seen :])
-        self._chunks_seen = len(self._passage.chunks)
+        chunks = self._passage.chunks[self._chunks_seen :]
+        self._tail.source += self._budget.prose("".join(chunks), new_passage=not self._chunks_seen)
+        self._chunks_seen += len(chunks)
         if len(self._tail.source) < _FREEZE_AT:
             return []
         settled, rest = split_settled(printable(self._tail.source))

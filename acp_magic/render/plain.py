@@ -16,7 +16,10 @@ def tool_line(call: ToolCall, turn: Turn) -> str:
 
 
 def plan_lines(steps: Sequence[PlanStep]) -> list[str]:
-    return [f"[{'x' if s.status == 'completed' else ' '}] {one_line(s.text, 200)}" for s in steps]
+    return [
+        f"[{'x' if step.status == 'completed' else ' '}] {one_line(step.text, 200)}"
+        for step in wording.shown_steps(steps)
+    ]
 
 
 def block_text(block: Block, turn: Turn) -> str:
@@ -24,16 +27,15 @@ def block_text(block: Block, turn: Turn) -> str:
         case Passage():
             return "" if block.thought else printable(block.text).strip("\n")
         case Notice():
-            return f"({printable(block.text)})"
+            return f"({printable(wording.notice(block))})"
     return tool_line(block, turn)
 
 
 def outcome_lines(turn: Turn) -> list[str]:
     lines = [wording.changes_title(turn.changes)] if turn.changes else []
     if turn.check:
-        lines.append(
-            printable(f"{wording.check_title(turn.check)} {turn.check.problem or ''}").strip()
-        )
+        problem = (turn.check.problem or "").removeprefix("The check could not run: ")
+        lines.append(printable(wording.check_title(turn.check) + (problem and f" · {problem}")))
     return lines
 
 

@@ -2,11 +2,14 @@
 
 import json
 import os
+from collections.abc import Sequence
 
-from acp_magic.core.events import Changed, Checked
-from acp_magic.core.text import one_line
+from acp_magic.core.events import Changed, Checked, Notice, PlanStep
+from acp_magic.core.text import abridged, one_line
 from acp_magic.core.turn import RUN_PYTHON, WRITING_KINDS, ToolCall, Turn
 
+_MAX_STEPS = 200
+_MAX_NOTICE = 20_000
 _ENDINGS = {
     "ok": "Done in",
     "truncated": "Cut short by a limit after",
@@ -43,6 +46,15 @@ def footer(turn: Turn) -> str:
         caveat = "; replay does not repeat its edits or the code that it ran" if any(acted) else ""
         parts.append(f"recorded {one_line(turn.recorded)}{caveat}")
     return " · ".join(parts)
+
+
+def notice(event: Notice) -> str:
+    return abridged(event.text, _MAX_NOTICE)
+
+
+def shown_steps(steps: Sequence[PlanStep]) -> Sequence[PlanStep]:
+    rest = len(steps) - _MAX_STEPS
+    return [*steps[:_MAX_STEPS], PlanStep(f"… {rest:,} more", "pending")] if rest > 0 else steps
 
 
 def failure(turn: Turn) -> str:
