@@ -29,6 +29,7 @@ class StaticView(Watcher):
         self._options = exchanges[0].options
         self._handle = DisplayHandle()
         self._reserved = False
+        self._events_drawn = 0
 
     def reserve_place(self) -> None:
         """For --bg: a thread's output lands in whichever cell runs, but an update does not."""
@@ -51,7 +52,11 @@ class StaticView(Watcher):
                 self._handle.display(output, raw=True)
             self._follow()
 
+    def _events(self) -> int:
+        return sum(len(exchange.turn.events) for exchange in self._exchanges)
+
     def _output(self) -> dict[str, str]:
+        self._events_drawn = self._events()
         if self._options.quiet:
             return {}
         if self._comparison is not None:
@@ -65,8 +70,13 @@ class StaticView(Watcher):
         return bundle(reply.shown or reply.turn, with_error=not raises)
 
     def _follow(self) -> None:
+        def redraw() -> None:
+            self._handle.update(self._output(), raw=True)
+
         for exchange in self._exchanges:
-            exchange.reply.on_amended = lambda: self._handle.update(self._output(), raw=True)
+            exchange.reply.on_amended = redraw
+        if self._events() > self._events_drawn:  # Late text came while we drew.
+            redraw()
 
 
 class PrintedView(StaticView):
