@@ -54,7 +54,7 @@ def test_one_failure_spoils_only_its_own_column():
 
 
 def test_it_raises_only_if_none_answered():
-    with pytest.raises(acp.AgentExited, match=r"No agent answered\.\n  a: .*\n  b: ") as caught:
+    with pytest.raises(acp.AgentExited, match=r"(?s)No agent answered\.\n  a: .*\n  b: ") as caught:
         acp.compare(["a", "b"], "say('half'); os._exit(1)")
     assert caught.value.reply["a"].text == "half"
 

@@ -118,13 +118,17 @@ class Comparison(Mapping[str, Reply]):
         answered = any(reply.status in ANSWERED for reply in self.values())
         if errors and not answered and not self.runs[0].options.no_raise_error:
             kinds = set(map(type, errors.values()))
-            reasons = (f"  {target}: {one_line(str(e), 300)}" for target, e in errors.items())
+            reasons = (f"  {target}: {_brief(error)}" for target, error in errors.items())
             error: AcpError = (kinds.pop() if len(kinds) == 1 else AgentFailed)(
                 "\n".join(["No agent answered.", *reasons])
             )
             error.reply = self
             raise error
         return self
+
+
+def _brief(error: AcpError) -> str:
+    return "\n    ".join(one_line(line, 300) for line in str(error).split("\n")[:3])
 
 
 def _refuse_shared_check(options: Options, sharing: int) -> None:
