@@ -18,12 +18,18 @@ def _total(session: Session, *figures: str) -> float | None:
     return None if not amounts or None in amounts else sum(amounts)
 
 
+def _resident(process: psutil.Process) -> int:
+    with contextlib.suppress(psutil.Error):  # It has ended since it was listed.
+        return process.memory_info().rss
+    return 0
+
+
 def _memory_mb(session: Session) -> float | None:
     if session.alive and session.pid is not None:
         with contextlib.suppress(psutil.Error):
             agent = psutil.Process(session.pid)
             tree = [agent, *agent.children(recursive=True)]
-            return round(sum(process.memory_info().rss for process in tree) / 1e6, 1)
+            return round(sum(map(_resident, tree)) / 1e6, 1)
     return None
 
 
