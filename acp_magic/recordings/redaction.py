@@ -5,6 +5,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 from urllib.parse import quote
@@ -23,16 +24,14 @@ _PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:([^/@\s]{6,})@")
 _SHORTEST_SECRET = 8
 
 
-def _secrets(variables: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    for name, value in variables.items():
-        if name in named_secrets or (_SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET):
-            # A key of several lines may be quoted a line at a time, as in a diff.
-            lines = [line for line in value.splitlines() if len(line) >= 16]
-            bare = value.removeprefix("Bearer ").strip()
-            for form in (value, bare, quote(bare, safe="", errors="replace"), *lines):
-                yield form, name
-        elif password := _PASSWORD_IN_URL.search(value):
-            yield password[1], name
+@lru_cache(maxsize=4096)  # The whole environment is looked through for every turn.
+def _secrets_in(name: str, value: str, named: bool) -> tuple[str, ...]:
+    if named or (_SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET):
+        # A key of several lines may be quoted a line at a time, as in a diff.
+        lines = [line for line in value.splitlines() if len(line) >= 16]
+        bare = value.removeprefix("Bearer ").strip()
+        return value, bare, quote(bare, safe="", errors="replace"), *lines
+    return tuple(_PASSWORD_IN_URL.findall(value))
 
 
 def _binary_contents(patch: str) -> Iterator[str]:
@@ -52,10 +51,11 @@ class Redactor:
         places = {} if folders is None else {home: "~", os.path.realpath(home): "~", **folders}
         places = {path: short for path, short in places.items() if path != os.path.dirname(path)}
         secrets = {
-            value: f"[redacted:{name}]"
+            secret: f"[redacted:{name}]"
             for source in (os.environ, *variables)
-            for value, name in _secrets(source)
-            if value
+            for name, value in source.items()
+            for secret in _secrets_in(name, value, name in named_secrets)
+            if secret
         }
         self._replacements = {**places, **secrets}
         # A folder is matched whole: /home/al is not in /home/alex, nor /data in /mnt/data.
