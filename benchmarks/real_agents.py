@@ -1,16 +1,20 @@
-"""The real CLIs against a scripted model: detection, and a batch beside their one-shot modes."""
+"""The real CLIs against a scripted model: detection, follow-ups and batches."""
 
 import os
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import count
 from pathlib import Path
+from unittest import mock
 
 import acp_magic as acp
 from benchmarks.evaluation import seconds
 from tests.agents.conftest import BIN, PACKAGES, Lab, bare_environment, script, serving_model
 
-PROMPTS, WORKERS = 30, 2
+PROMPTS, WORKERS, FOLLOW_UPS = 30, 2, 7
+#: Not Cline: its one-shot mode goes on until the model calls a tool that says it has finished.
 ONE_SHOT = {
     "claude": ["claude", "-p"],
     "codex": ["codex", "exec", "--skip-git-repo-check"],
@@ -19,11 +23,18 @@ ONE_SHOT = {
     "qwen": ["qwen", "-p"],
     "opencode": ["opencode", "run"],
     "goose": ["goose", "run", "-t"],
+    "aider": [
+        *("aider", "--no-pretty", "--no-git", "--no-check-update", "--no-analytics"),
+        *("--no-show-release-notes", "--message"),
+    ],
+    "interpreter": ["interpreter", "--plain", "--disable_telemetry", "--stdin"],
 }
+#: Terminal programs, which take their model from the environment, and cannot start afresh.
+TERMINAL = ("aider", "interpreter")
 
 
-def printed(command):
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+def printed(command, typed=""):
+    done = subprocess.run(command, input=typed, capture_output=True, text=True)
     return done.stdout + done.stderr
 
 
@@ -43,23 +54,41 @@ def detection():
     )
 
 
-def batch(agent):
-    prompts = [script(f"Answer {n}.") for n in range(PROMPTS)]
+def one_shot(agent, number):
+    command, prompt = ONE_SHOT[agent], script(f"Answer {number}.")
+    said = printed(command, f"{prompt}\n") if "--stdin" in command else printed([*command, prompt])
+    assert f"Answer {number}." in said, said
 
-    def one_shot(number):
-        assert f"Answer {number}." in printed([*ONE_SHOT[agent], prompts[number]])
+
+def follow_up(agent):
+    """The one-shot mode is spared the loading of a conversation: each of its runs is a first."""
+    session, numbers = acp.manager.spawn(agent), count()
 
     def ours():
-        texts = acp.batch(prompts, agent, workers=WORKERS).metrics.text.tolist()
-        assert texts == [f"Answer {n}." for n in range(PROMPTS)], texts
+        answer = f"Answer {next(numbers)}."
+        assert session.ask(script(answer)).text.strip() == answer
 
-    one_shot(0)  # Both are timed with their files in the cache, and pandas imported.
+    one_shot(agent, 0)  # Both are timed with their files in the cache.
+    ours()
+    taken = seconds(ours, FOLLOW_UPS)
+    session.kill()
+    theirs = seconds(lambda: one_shot(agent, next(numbers)), FOLLOW_UPS)
+    return f"{theirs * 1000:,.0f} | {taken * 1000:,.0f} | {theirs / taken:.1f}x"
+
+
+def batch(agent):
+    answers = [f"Answer {n}." for n in range(PROMPTS)]
+
+    def ours():
+        texts = acp.batch(list(map(script, answers)), agent, workers=WORKERS).metrics.text.tolist()
+        assert texts == answers, texts
+
     ours()
     with ThreadPoolExecutor(WORKERS) as pool:
-        theirs = seconds(lambda: list(pool.map(one_shot, range(PROMPTS))))
+        theirs = seconds(lambda: list(pool.map(partial(one_shot, agent), range(PROMPTS))))
     taken = seconds(ours)
     acp.manager.kill_all()
-    print(f"| {agent} | {theirs:.1f} | {taken:.1f} | {theirs / taken:.1f}x |", flush=True)
+    return f"{theirs:.1f} | {taken:.1f} | {theirs / taken:.1f}x"
 
 
 def main():
@@ -70,13 +99,18 @@ def main():
             os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
             (root / "work").mkdir()
             os.chdir(root / "work")
-            for agent in ONE_SHOT:
+            for agent in (agent for agent in ONE_SHOT if agent not in TERMINAL):
                 lab = Lab(agent, *server, root / "home")
                 lab.configure(lab.cli.env, lab.cli.files)
             detection()
-            print("| agent | one-shot, s | acp.batch, s | times faster |\n|---|---|---|---|")
+            print("| agent | one-shot, ms | follow-up, ms | times faster |\n|---|---|---|---|")
             for agent in ONE_SHOT:
-                batch(agent)
+                keys = {"OPENAI_API_BASE": f"{server[0]}/v1", "OPENAI_API_KEY": "dummy"}
+                with mock.patch.dict(os.environ, keys if agent in TERMINAL else {}):
+                    print(f"| {agent} | {follow_up(agent)} |", flush=True)
+            print("\n| agent | one-shot, s | acp.batch, s | times faster |\n|---|---|---|---|")
+            for agent in (agent for agent in ONE_SHOT if agent not in TERMINAL):
+                print(f"| {agent} | {batch(agent)} |", flush=True)
 
 
 if __name__ == "__main__":
