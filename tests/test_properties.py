@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import acp_magic as acp
@@ -31,6 +31,10 @@ AWKWARD = [
     *("\x1b[1m", "\x1b[K", "\x1b[2D", "\x1b]0;{title}\x07", "\x1b[?2004h", "\x1b[?2004l", "ready%"),
 ]
 awkward_text = st.lists(st.sampled_from(AWKWARD), max_size=8).map("".join)
+
+
+def examples(count):
+    return settings(max_examples=count, suppress_health_check=[HealthCheck.too_slow])
 
 
 def doings(text):
@@ -73,7 +77,7 @@ def unescaped(stream):
 
 
 @each_transport
-@settings(max_examples=40)
+@examples(40)
 @given(doings(awkward_text), st.sets(st.floats(0, 1)) | st.none(), st.booleans())
 def test_any_way_of_cutting_the_stream_gives_the_same_reply(transport, done, cuts, damaged):
     def reply_to(cut):
@@ -110,7 +114,7 @@ ENDINGS = {"end", "fail", "exit", "kill", "abandon", "pause", "hang", "cancel"}
 
 
 @each_transport
-@settings(max_examples=150)
+@examples(150)
 @given(st.booleans(), st.lists(st.sampled_from([*MOVES, "step", "step"]), max_size=12))
 def test_any_order_of_events_cancel_and_exit_ends_a_turn_once(transport, begun, moves):
     with Stage(transport) as stage:
@@ -131,7 +135,7 @@ def test_any_order_of_events_cancel_and_exit_ends_a_turn_once(transport, begun, 
 
 
 @each_transport
-@settings(max_examples=25)
+@examples(25)
 @given(doings(awkward_text | st.text(st.characters(), max_size=5)))
 def test_a_replay_gives_what_the_turn_gave(transport, done):
     if transport not in FRAMED:
@@ -151,7 +155,7 @@ def test_a_replay_gives_what_the_turn_gave(transport, done):
 
 
 @each_transport
-@settings(max_examples=25)
+@examples(25)
 @given(doings(hostile_text), hostile_text, hostile_text)
 def test_nothing_that_an_agent_sends_is_active_in_any_view(transport, done, model, error):
     with Stage(transport) as stage, tempfile.TemporaryDirectory() as folder:

@@ -239,6 +239,17 @@ def test_the_same_rules_need_no_relaunch(form, folder):
     assert restrictions(agent, (), str(folder), {}) == Extras()
 
 
+def test_a_link_that_cannot_be_followed_still_gets_a_verdict(project, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError
+
+    call = on("read", "src/out/b.py")
+    monkeypatch.setattr(os, "readlink", refuse)
+    allowed, _ = verdicts("read(other)", call)
+    assert not allowed
+    assert not within(on("read", "data/alias"), [os.getcwd() + "/src"], os.getcwd())
+
+
 def test_a_rare_character_after_a_brace_does_not_crash_the_parser():
     """In a child, as a crash would end the process."""
     code = """

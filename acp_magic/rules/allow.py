@@ -47,6 +47,13 @@ def _command_needs(line: str, folder: str) -> Iterator[_Need]:
 
 def _needs(call: ToolCall, cwd: str) -> list[_Need]:
     """None at all if no rule can allow it."""
+    try:
+        return _needs_of_kind(call, cwd)
+    except OSError:  # A link could not be followed.
+        return []
+
+
+def _needs_of_kind(call: ToolCall, cwd: str) -> list[_Need]:
     if name := mcp_name(call):
         return [_Need("mcp", name)]
     if call.kind == "execute":

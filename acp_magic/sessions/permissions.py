@@ -11,14 +11,14 @@ from acp_magic.core.events import Decision
 from acp_magic.core.options import Options, standing
 from acp_magic.core.turn import WRITING_KINDS, ToolCall
 from acp_magic.rules import Rule, allowing, denying, parse_rules
-from acp_magic.rules.paths import as_path
 
 
 def within(call: ToolCall, folders: Sequence[str], cwd: str) -> bool:
     """Whether all that it touches is in these folders, once links are followed."""
-    if any(as_path(path) != path for path in call.files):
+    try:
+        paths = [Path(cwd, os.path.expanduser(path)).resolve() for path in call.files]
+    except (OSError, RuntimeError, ValueError):  # A link that leads nowhere; or no path at all.
         return False
-    paths = [Path(cwd, os.path.expanduser(path)).resolve() for path in call.files]
     return bool(paths) and all(any(map(path.is_relative_to, folders)) for path in paths)
 
 

@@ -5,6 +5,7 @@ import functools
 import json
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 import acp_magic as acp
 import acp_magic.transports.acp
@@ -123,6 +124,14 @@ def terminal(choices):
     assert cut == whole, (transport, data, cut, whole)
 
 
+def _scandir_here(path=".", scandir=os.scandir):
+    """Rules list the folders that a command names, and these commands name any."""
+    if not isinstance(path, int) and not Path(path).resolve().is_relative_to(os.getcwd()):
+        raise PermissionError(path)
+    return scandir(path)
+
+
+@patch("os.scandir", _scandir_here)
 def rules(choices):
     kind = choices.PickValueInList(["shell", "read", "write", "url", "Server"])
     subject, folder = text(choices, SHELL), os.getcwd()
