@@ -54,7 +54,9 @@ test-py313: $(PY313)/done
 # Needs npm and Chromium. Installs the peers into .cache/peers.
 bench: .venv/test.done
 	$(BIN)/python -m compileall -q acp_magic benchmarks
-	for name in peers turns screen evaluation workspaces context growth coverage; do \
+	$(BIN)/python -m benchmarks.peer_clients
+	tests/agents/isolated.sh $(BIN)/python -m benchmarks.peers
+	for name in turns screen evaluation features workspaces context growth coverage; do \
 		ACP_MAGIC_PATH= $(BIN)/python -m benchmarks.$$name || exit; echo; done
 	$(MAKE) bench-agents
 
