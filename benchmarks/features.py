@@ -72,7 +72,11 @@ FEATURES = [
 def best(kernel, code):
     """Magics expand no braces, so they are filled in here."""
     cell = kernel.value(f"f{code!r}") if code.startswith("%") else f"result = {code}"
-    return min(timed(kernel, cell)[0] for _ in range(2)) * 1000
+    times = []
+    for _ in range(2):
+        times.append(timed(kernel, cell)[0])
+        timed(kernel, "for session in acp.manager.sessions()[1:]: session.kill()")
+    return min(times) * 1000
 
 
 def main():

@@ -96,6 +96,7 @@ def main():
         root = Path(name)
         with bare_environment(root):
             os.environ["ACP_MAGIC_PATH"] = f"{BIN}:{PACKAGES}/python/bin"
+            os.environ["PATH"] += f":{PACKAGES}/python/bin"
             os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
             (root / "work").mkdir()
             os.chdir(root / "work")
