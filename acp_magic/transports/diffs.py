@@ -8,21 +8,32 @@ from typing import Any
 from acp_magic.core.events import Diff
 
 _MAX_READ = 2_000_000
+_MAX_WORK = 2_000_000_000
 
 
 def _span(start: int, end: int) -> str:
     return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
 
 
-def between(path: str, old: str | None, new: str | None) -> Diff:
-    from difflib import SequenceMatcher
-
+def _steps(before: list[str], after: list[str]) -> list[Any]:
     # difflib's own matching takes a second on 10,000 lines, and is quadratic.
     from rapidfuzz.distance import Levenshtein
 
+    # With the hint, the time is lines times edits. So a vast rewrite is shown as just that.
+    affordable = _MAX_WORK // (len(before) + len(after) + 1)
+    if min(len(before), len(after)) > affordable and (
+        Levenshtein.distance(before, after, score_cutoff=affordable, score_hint=64) > affordable
+    ):
+        return [("replace", 0, len(before), 0, len(after))]
+    return list(Levenshtein.opcodes(before, after, score_hint=64).as_list())
+
+
+def between(path: str, old: str | None, new: str | None) -> Diff:
+    from difflib import SequenceMatcher
+
     before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
     grouper: Any = SequenceMatcher()
-    grouper.opcodes = Levenshtein.opcodes(before, after).as_list()
+    grouper.opcodes = _steps(before, after)
     lines = []
     for hunk in grouper.get_grouped_opcodes():
         first, last = hunk[0], hunk[-1]
