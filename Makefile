@@ -96,7 +96,8 @@ $(AGENTS)/package.json: tests/agents/package.json
 # $(call environment,PYTHON_VERSION,UV_ARGUMENTS) makes the target's folder a venv for the tests.
 define environment
 	python=$$(tests/find_python.sh $1 "$(CURDIR)/.cache/python$1") && "$$python" -m venv --clear $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D) $2 --editable '.[test]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) $2 --editable '.[test]'
+	$(@D)/bin/python -m compileall -q acp_magic
 	touch $@
 endef
 
