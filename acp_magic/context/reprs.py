@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from acp_magic.context.kinds import is_a, is_array, is_table
+from acp_magic.core.text import abridged
 
 MAX_TEXT = 20_000
 _MAX_SORTED = 100_000
@@ -16,10 +17,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 def clipped(text: str, limit: int = MAX_TEXT) -> str:
     """The start and the end, since an error or a result is often last."""
-    if len(text) <= limit:
-        return text
-    half = (limit - 50) // 2
-    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
+    return text if len(text) <= limit else abridged(text, limit - 50)  # Room for its note.
 
 
 def own_repr(value: object) -> str:

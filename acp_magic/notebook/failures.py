@@ -7,7 +7,7 @@ import traceback
 from typing import NamedTuple
 
 from acp_magic.context import Attachment
-from acp_magic.core.text import printable
+from acp_magic.core.text import abridged, printable
 
 _MOST_TRACEBACK = 20_000
 _CELL_FILE = re.compile(r'File "[^"]*(?:ipykernel_\d+[/\\]\d+\.py|<ipython-input-[^>]*>)"')
@@ -24,8 +24,7 @@ class Failure(NamedTuple):
             frames = frames.tb_next
         text = printable("".join(traceback.format_exception(type(self.error), self.error, frames)))
         text = _INSTALLED.sub('File "', _CELL_FILE.sub('File "<cell>"', text))
-        half = _MOST_TRACEBACK // 2
-        return text if len(text) <= 2 * half else f"{text[:half]}\n[…]\n{text[-half:]}"
+        return abridged(text, _MOST_TRACEBACK)
 
     def attachments(self) -> tuple[Attachment, ...]:
         # Frames inside libraries change with their versions, so a recording goes by the error.
