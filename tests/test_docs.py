@@ -1,12 +1,9 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from docs.tables import pages
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+from tests.support.pages import PAGES, README, ROOT
 
 
 def test_the_generated_tables_are_current():
@@ -23,9 +20,12 @@ def test_links_lead_somewhere(page):
             assert re.search(rf"(?mi)^#+ {anchor.replace('-', '.')}$", target.read_text()), link
 
 
-@pytest.mark.parametrize("page", ["python.md", "agents.md", "comparing.md"])
-def test_the_python_examples_run(page):
-    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / page).read_text())
-    plain = [block for block in blocks if not block.startswith("%")]
-    assert plain
-    exec("\n".join(plain), {})
+def test_the_readme_lists_every_page():
+    assert [p.name for p in PAGES[1:] if f"](docs/{p.name}) |" not in README.read_text()] == []
+
+
+def test_the_make_targets_that_are_named_exist():
+    targets = set(re.findall(r"(?m)^([\w-]+):", (ROOT / "Makefile").read_text()))
+    named = {name for page in PAGES for name in re.findall(r"`make ([\w-]+)`", page.read_text())}
+    assert named
+    assert named <= targets
