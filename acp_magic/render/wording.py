@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 
+from acp_magic.core.errors import ReplayMiss
 from acp_magic.core.events import Changed, Checked, Notice, PlanStep
 from acp_magic.core.text import abridged, one_line
 from acp_magic.core.turn import RUN_PYTHON, WRITING_KINDS, ToolCall, Turn
@@ -33,6 +34,8 @@ def dollars(amount: float) -> str:
 
 
 def footer(turn: Turn) -> str:
+    if isinstance(turn.error, ReplayMiss):  # With no time, as replay mode must always look alike.
+        return "Not in the recording"
     usage = turn.usage
     parts = [f"{_ENDINGS.get(turn.status or '', 'Running for')} {duration(turn.duration_s)}"]
     if usage.input_tokens is not None:
