@@ -148,3 +148,12 @@ def test_code_runs_in_the_kernel_once_it_is_approved(run_all):
     expect(notebook.output(1).locator(".acp-question")).to_contain_text("made = 6 * 7")
     notebook.click("Allow once")
     expect(notebook.output(2)).to_contain_text("made 42")
+
+
+def test_running_a_cell_again_rewinds_the_conversation(run_all):
+    notebook = run_all("%acp demo:brief What did I ask before?")
+    expect(notebook.output(1)).to_contain_text("Done in")
+    notebook.cell(1).locator(".cm-content").click()
+    notebook.command("notebook:run-cell")
+    expect(notebook.cell(1).locator(".jp-InputPrompt")).to_have_text("[3]:")
+    expect(notebook.output(1)).to_contain_text("this is our first turn")
