@@ -11,6 +11,7 @@ from acp_magic.notebook.line import parse_line
         ("claude what does --yolo do", ("claude", {}, "what does --yolo do")),
         ("claude what's {x} $y  ?", ("claude", {}, "what's {x} $y  ?")),
         ("claude -- --new is a flag", ("claude", {}, "--new is a flag")),
+        ("claude # is a prompt", ("claude", {}, "# is a prompt")),
         ("claude -5 plus 3", ("claude", {}, "-5 plus 3")),
         ("--new claude:a:b --yolo", ("claude:a:b", {"new": True, "allow_all": True}, "")),
         ("a, b|c hi", ("a, b|c", {}, "hi")),
@@ -28,6 +29,7 @@ def test_reading_a_line(line, expected):
     ("line", "message"),
     [
         ("a --sesion x", "Did you mean --session"),
+        ("a --help", r"no flag --help\.\n%%acp\? lists"),
         ("a --model", "--model needs a value"),
         ("a --out --quiet", "--out needs a value"),
         ("a --allow-all=no", "takes no value"),

@@ -31,6 +31,18 @@ def test_prompts_arrive_as_typed(kernel):
     assert kernel.value("[text, r.text]") == ["\n%acp fake why?\n", "assigned"]
 
 
+def test_a_comment_may_end_any_line_that_has_no_prompt(kernel, folder):
+    for cell in (
+        "%acp_agents   # what's installed?",
+        "%acp_record '#1.jsonl'  # (for later",
+        "%%acp fake --env A=#1 --out r  # don't --yolo\nsay(os.environ['A'])",
+        "%acp_metrics --tools # each call\n%acp_kill fake # done",
+    ):
+        assert not kernel.run(cell).error, cell
+    assert kernel.value("[r.text, r.session.killed]") == ["#1", True]
+    assert (folder / "#1.jsonl").exists()
+
+
 def test_cells_continue_the_conversation_of_their_target_and_name(kernel):
     for line in ("", "", "--session b", "--new", "--session fake-2"):
         kernel.run(f"%%acp fake {line} --quiet\nsay('a')")

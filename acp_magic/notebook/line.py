@@ -43,8 +43,9 @@ def first_word(text: str, flag: str) -> tuple[str, str]:
 
 
 def all_words(text: str, magic: str) -> list[str]:
+    """Up to a comment."""
     words = []
-    while text := text.strip():
+    while (text := text.strip()) and not text.startswith("#"):
         word, text = first_word(text, magic)
         words.append(word)
     return words
@@ -53,8 +54,9 @@ def all_words(text: str, magic: str) -> list[str]:
 def _take_flag(match: re.Match[str], text: str, options: dict[str, Any]) -> str:
     flag, joined, rest = match[1], bool(match[2]), text[match.end() :]
     if flag not in _NAME_OF_FLAG:
+        nearest = "" if flag in ("--help", "-h") else suggestion(flag, _NAME_OF_FLAG)
         raise BadInput(
-            f"There is no flag {flag}.{suggestion(flag, _NAME_OF_FLAG)}\n"
+            f"There is no flag {flag}.{nearest}\n"
             "%%acp? lists the flags. Put -- before a prompt that begins with a dash."
         )
     name = _NAME_OF_FLAG[flag]
@@ -80,11 +82,16 @@ def _take_flag(match: re.Match[str], text: str, options: dict[str, Any]) -> str:
     return rest
 
 
-def parse_line(text: str, target_flag: str | None = None) -> Line:
-    """With `target_flag`, the targets come after that flag instead of standing alone."""
+def parse_line(text: str, target_flag: str | None = None, *, above_cell: bool = False) -> Line:
+    """With `target_flag`, the targets come after that flag instead of standing alone.
+
+    `above_cell` says that the prompt is elsewhere, so that `#` begins a comment.
+    """
     targets: str | None = None
     options: dict[str, Any] = {}
     while text := text.lstrip():
+        if above_cell and text.startswith("#"):
+            return Line(targets, options, "")
         if re.match(r"--(\s|$)", text):
             return Line(targets, options, text[3:])
         if (flag := _FLAG.match(text)) and flag[1] == target_flag:

@@ -26,11 +26,14 @@ _FIX_PROMPT = (
 
 
 def _switches(line: str, magic: str, *known: str) -> list[str]:
-    for word in line.split():
+    from acp_magic.notebook.line import all_words
+
+    words = all_words(line, f"%{magic}")
+    for word in words:
         if word not in known:
             takes = f"takes only {', '.join(known)}" if known else "takes no arguments"
             raise BadInput(f"%{magic} {takes}, not {word}.{suggestion(word, known)}")
-    return line.split()
+    return words
 
 
 def _flags_help() -> str:
@@ -86,7 +89,7 @@ class AcpMagics(Settings):  # type: ignore[misc]
         from acp_magic.notebook.line import parse_line
         from acp_magic.notebook.prompting import CellRun
 
-        parsed = parse_line(line)
+        parsed = parse_line(line, above_cell=cell is not None)
         if cell is not None and parsed.rest.strip():
             raise BadInput(
                 f"Words are left over on the %%acp line: {parsed.rest.strip()}\n"
@@ -222,15 +225,16 @@ class AcpMagics(Settings):  # type: ignore[misc]
             %acp_kill claude
             %acp_kill --all
         """
+        from acp_magic.notebook.line import all_words
         from acp_magic.sessions.manager import manager
 
-        if not line.split():
+        if not (words := all_words(line, "%acp_kill")):
             raise BadInput("Say what to end: %acp_kill ID, %acp_kill AGENT or %acp_kill --all")
-        if line.lstrip().startswith("-"):
+        if words[0].startswith("-"):
             _switches(line, "acp_kill", "--all")
             ended = manager.kill_all()
         else:
-            ended = [session for which in line.split() for session in manager.kill(which)]
+            ended = [session for which in words for session in manager.kill(which)]
         print(f"Ended {', '.join(s.id for s in ended)}." if ended else "There are no sessions.")
 
 

@@ -64,7 +64,18 @@ SHELL = [
     ),
 ]
 FLAGS = [flag for spec in SPECS.values() for flag in spec.flags]
-LINE = [*FLAGS, *" " * 30, *",|:='\"()\\?~/\0\t\n", "--", "demo", "all", "1", "nan", "1e999", "a=b"]
+LINE = [
+    *FLAGS,
+    *" " * 30,
+    *"#,|:='\"()\\?~/\0\t\n",
+    "--",
+    "demo",
+    "all",
+    "1",
+    "nan",
+    "1e999",
+    "a=b",
+]
 
 
 def text(choices, words, most=20):
@@ -162,7 +173,9 @@ def lines(choices):
     with contextlib.suppress(acp.AcpError):
         parse_target(typed)
     with contextlib.suppress(acp.AcpError):
-        parsed = line.parse_line(typed, choices.PickValueInList([None, "--to"]))
+        parsed = line.parse_line(
+            typed, choices.PickValueInList([None, "--to"]), above_cell=choices.ConsumeBool()
+        )
         assert typed.endswith(parsed.rest)
         options = Options.from_flags(parsed.options)
         parse_roster(parsed.targets or "demo", options, os.getcwd())
