@@ -18,6 +18,7 @@ import acp_magic as acp
 from acp_magic.agents.dialects import PerTurn
 from acp_magic.context import images, names
 from acp_magic.core.events import Notice
+from acp_magic.render import budget
 from acp_magic.sessions import session
 from acp_magic.transports import limits, stdio
 from acp_magic.workspaces import survey
@@ -145,12 +146,32 @@ def test_output_that_is_read_only_at_its_end_has_a_limit_too():
 
 def reach_the_real_limits(transport):
     acp.register_agent(scripted(transport))
-    reply = stopped(Python(), endless(r"chunk('word ' * 20_000 + '\n')"), "50,000,000 characters")
-    assert len(reply.text) > 49_000_000
     with magic_route() as route:
+        reply = stopped(route, endless(r"chunk('word ' * 2000 + '\n\n')"), "50,000,000 characters")
+        assert len(reply.text) > 49_000_000
+        for form in route.shown(reply).values():
+            assert (len(form) < 3_000_000, "too long to show whole" in form) == (True, True)
         reply = stopped(route, r"say('So far\n')" + "\n" + endless("'x' * 99_999"), "64,000,000")
         assert "So far" in route.shown(reply)["text/html"]
         assert route.ask("say('Still here')").text == "Still here"
+
+
+def bury_a_cell():
+    limits.MAX_DETAILS, limits.MAX_UPDATES, limits.MAX_CHUNKS = 20_000_000, 30_000, 50_000
+    acp.register_agent(scripted("acp"))
+    with magic_route() as route:
+        for printed, limit in (
+            (r"edit('a', ('x' * 49 + '\n') * 2000, str(n))", DETAILS),
+            ("call('ls', str(n))", UPDATES),
+            ("chunk('a') + thought('b')", ANSWER),
+        ):
+            forms = route.shown(stopped(route, endless(printed), limit))
+            assert "too long to show whole" in forms["text/html"]
+            assert sum(map(len, forms.values())) < 8_000_000
+
+
+def test_the_card_of_a_runaway_turn_is_of_a_size_that_a_page_can_take():
+    in_a_capped_child(bury_a_cell, megabytes=400)
 
 
 @pytest.mark.parametrize("transport", ["acp", "exec"])
@@ -201,5 +222,6 @@ def test_the_manual_states_the_limits_that_are_in_force():
         *(getattr(limits, name) for name in SMALL),
         *(session.MAX_PROMPT, survey.MAX_BYTES, survey.MAX_FILES, images.MAX_IMAGE_BYTES),
         *(names.MAX_CHARACTERS, names.MAX_BYTES_OF_IMAGES, images.MAX_PIXELS),
+        *(budget.MAX_PROSE, budget.MAX_ASIDES),
     ]
     assert [limit for limit in in_force if f" {limit:,} " not in stated] == []

@@ -2,8 +2,10 @@ import os
 import shlex
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
+import tree_sitter
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -250,16 +252,18 @@ def test_a_link_that_cannot_be_followed_still_gets_a_verdict(project, monkeypatc
     assert not within(on("read", "data/alias"), [os.getcwd() + "/src"], os.getcwd())
 
 
-def test_a_rare_character_after_a_brace_does_not_crash_the_parser():
-    """In a child, as a crash would end the process."""
-    code = """
-from acp_magic.rules import shell
-for code in range(0x100, 0x110000, 0x1111):
-    for lead in "echo {", "echo {1..", "echo $", "test -":
-        try: shell.parse(lead + chr(code))
-        except shell.Unreadable: pass
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_the_grammar_is_given_no_character_that_could_crash_it(monkeypatch):
+    """Whether one does depends on how memory happens to be laid out."""
+    real = tree_sitter.Parser
+
+    def parser(language):
+        def parse(source):
+            assert source.isascii()
+            return real(language).parse(source)
+
+        return SimpleNamespace(parse=parse)
+
+    monkeypatch.setattr(tree_sitter, "Parser", parser)
     assert verdicts("shell(echo:*)", "echo 日本 {\U00031860") == MATCH
     assert verdicts("read(é)", "cat é") == WIDE
     assert verdicts("read(é)", "cat è") == MISS
