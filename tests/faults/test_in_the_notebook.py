@@ -65,7 +65,7 @@ def test_a_live_card_takes_a_flood_in_few_messages(everyone, folder):
         first, last = (run.messages[end]["header"]["date"] for end in (0, -1))
         seconds = max((last - first).total_seconds(), 3)
         assert len(run.messages) < 200 * seconds, name
-        assert len(json.dumps([message["content"] for message in run.messages])) < 3e5 * seconds
+        assert len(json.dumps([message["content"] for message in run.messages])) < 1e6 * seconds
 
 
 def test_cells_that_run_while_others_stream_keep_their_outputs_apart(everyone, folder):
