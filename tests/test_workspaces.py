@@ -1,7 +1,6 @@
 """What goes into a copy, and that nothing done there reaches the user."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
