@@ -14,6 +14,7 @@ from acp_magic.sessions.desk import Choice, Inquiry, Question
 from acp_magic.sessions.exchange import Exchange, Phase
 
 REPAINT_S = 0.05
+_LONG_STREAM = 40
 #: How long the front end has to say that it drew the card, before questions go to input().
 HANDSHAKE_S = 3.0
 BACKGROUND_HANDSHAKE_S = 600.0
@@ -160,7 +161,7 @@ class LiveCards:
         root = self._shop.make(widgets.HBox, boxes, _dom_classes=["acp-cards"])
         view = {"version_major": 2, "version_minor": 0, "model_id": root.model_id}
         self.bundle = {"application/vnd.jupyter.widget-view+json": view}
-        self._next_paint = 0.0
+        self._next_paint, self._paints = 0.0, 0
         self._give_up = time.monotonic() + HANDSHAKE_S
 
     @property
@@ -176,11 +177,20 @@ class LiveCards:
         began = time.monotonic()
         if began >= self._next_paint or any(card.question_changed for card in self._cards):
             self._tap.poll()
-            for card in self._cards:
-                card.paint(with_buttons=not self.buttons_are_dead)
+            self._paint()
             ended = time.monotonic()
             self._next_paint = ended + max(REPAINT_S, 2 * (ended - began))
         return self._next_paint
+
+    def show_last_words(self) -> None:
+        """After a long stream, as the static output is slow to come. A burst is not drawn twice."""
+        if self._paints > _LONG_STREAM:
+            self._paint()
+
+    def _paint(self) -> None:
+        self._paints += 1
+        for card in self._cards:
+            card.paint(with_buttons=not self.buttons_are_dead)
 
     def close(self) -> None:
         self._tap.close()

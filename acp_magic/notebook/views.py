@@ -138,6 +138,7 @@ class LiveView(StaticView):
             super().finish()
             return
         try:
+            self._cards.show_last_words()
             output = self._output()
             self._replace_cards(output, seen=self._cards.seen)
             if output:
