@@ -22,7 +22,9 @@ def _call(method, **params):
 def ask(prompt):
     global _agent
     if _agent is None:
-        _agent = subprocess.Popen(AGENT, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        _agent = subprocess.Popen(
+            AGENT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
+        )
         _call("initialize")
         _call("session/new")
     return _call("session/prompt", prompt=[{"text": prompt}])

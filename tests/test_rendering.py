@@ -138,7 +138,7 @@ def test_a_long_answer_is_cut_into_sections_only_between_blocks():
     definition = "[link]: https://example.com"
     page = page_of("".join(map(part.format, range(1000))) + definition)
     sections = page.split('<div style="content-visibility')
-    assert len(sections) > 5
+    assert len(sections) > 3
     assert all(section.count("<ul") == section.count("</ul") for section in sections)
     assert page.count('href="https://example.com"') == 1000
     words = "".join(f"Part{n}a{n}b{n}linkc={n}" for n in range(1000))

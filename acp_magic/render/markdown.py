@@ -20,6 +20,8 @@ from acp_magic.render.code import code_block
 
 #: In a longer answer, the browser lays out each section only when it is scrolled to.
 _SECTION = 16_000
+#: Coloured code is most of a page's elements, and JupyterLab freezes while it scans them all.
+_HIGHLIGHTED_UP_TO = 60_000
 _WEB_LINK = re.compile(r"(?i)(https?|mailto):")
 _SCHEME = re.compile(r"[^/?#]*:")
 _BRACKET_MATH = re.compile(r"\\\((.{1,2000}?)\\\)|(?<![^\n])\\\[(.{1,4000}?)\\\]", re.DOTALL)
@@ -47,7 +49,9 @@ def _bracket_math(state: StateInline, silent: bool) -> bool:
 
 
 def _render_code(_: RendererHTML, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    return code_block(tokens[index].content, "".join(tokens[index].info.split()[:1]))
+    token = tokens[index]
+    language = "" if token.meta.get("plain") else "".join(token.info.split()[:1])
+    return code_block(token.content, language)
 
 
 def _render_math(_: RendererHTML, tokens: Sequence[Token], index: int, *__: Any) -> str:
@@ -123,12 +127,14 @@ class Document:
         return _rendered(first) + "".join(map(_deferred, later))
 
     def _sections(self) -> Iterator[list[Token]]:
-        start = size = 0
+        start = begun_at = position = 0
         for index, token in enumerate(self.tokens):
-            if size > _SECTION // 2 and token.level == 0 and token.nesting >= 0:
+            if position - begun_at > _SECTION // 2 and token.level == 0 and token.nesting >= 0:
                 yield self.tokens[start:index]
-                start, size = index, 0
-            size += len(token.content) + 10
+                start, begun_at = index, position
+            if position > _HIGHLIGHTED_UP_TO and token.type == "fence":
+                token.meta["plain"] = True
+            position += len(token.content) + 1
         yield self.tokens[start:]
 
 

@@ -10,7 +10,7 @@ from acp_magic.render.budget import LEFT_OUT, Budget
 from acp_magic.render.bundle import aside_html
 from acp_magic.render.markdown import Document, outline
 
-_FREEZE_AT = 4000
+_FREEZE_AT = 8000
 _SPLIT_BLOCK_AT = 16_000
 
 
