@@ -64,6 +64,8 @@ def _pandas_column(name: Any, source: Any, step: int = 1) -> Column:
         raw, meaning = values.asi8.view(f"M8[{dtype.unit}]"), str(dtype.tz)
     elif isinstance(dtype, pd.PeriodDtype):
         raw, meaning = values.asi8, str(dtype)
+    elif isinstance(dtype, pd.ArrowDtype):
+        meaning = getattr(dtype.pyarrow_dtype, "tz", None)
     numeric = not _is_text(dtype) and (raw is not None or hasattr(dtype, "numpy_dtype"))
 
     def part(start: int, stop: int) -> Any:

@@ -49,3 +49,8 @@ def test_a_column_is_shown_and_told_apart_by_a_row_outside_the_sample(kind, valu
 def test_text_has_one_digest_however_it_is_kept():
     kinds = [object, "str", "string[python]", "string[pyarrow]", pd.ArrowDtype(pa.string())]
     assert len({describe("s", pd.Series(["a", None], dtype=kind)).digest for kind in kinds}) == 1
+
+
+def test_the_same_instants_in_another_zone_are_other_data():
+    kinds = [pd.ArrowDtype(pa.timestamp("us", zone)) for zone in ("UTC", "Asia/Tokyo")]
+    assert len({describe("s", pd.Series([0], dtype=kind)).digest for kind in kinds}) == 2
