@@ -12,6 +12,7 @@ from acp_magic.render.markdown import Document, outline
 
 _FREEZE_AT = 8000
 _SPLIT_BLOCK_AT = 16_000
+_LONG_THOUGHT = 4000
 
 
 def split_settled(text: str) -> tuple[str, str]:
@@ -38,7 +39,7 @@ class _Aside:
         block, revision = self._block, getattr(self._block, "revision", 0)
         # A thought is sent whole each time, so the longer it gets, the less often.
         growing = isinstance(block, Passage) and block is self._turn.blocks[-1]
-        slack = revision // 8 if growing and len(self._html) > _FREEZE_AT else 0
+        slack = revision // 8 if growing and len(self._html) > _LONG_THOUGHT else 0
         if revision > self._revision + slack:
             self._revision, self._html = revision, aside_html(block, self._turn)
         return self._html
