@@ -50,7 +50,8 @@ def late_text(route, size):
             return count == size
 
         eventually(all_there, 600)
-        route.kill()  # Which brings the recording and the output up to date.
+        with contextlib.redirect_stdout(None):
+            route.kill()  # Which brings the recording and the output up to date.
 
 
 def turns(route, size):

@@ -1,11 +1,13 @@
-"""An interrupt that comes while a turn is being set up strands nothing."""
+"""An interrupt strands nothing, even while a turn is set up or a session is cleared away."""
 
+import os
 import signal
 
 import psutil
 import pytest
 
 import acp_magic as acp
+from acp_magic.sessions.connection import Connection
 from acp_magic.sessions.session import Session
 from acp_magic.workspaces.storage import Storage
 from tests.support.helpers import eventually
@@ -40,6 +42,14 @@ def test_a_copy_that_has_just_been_begun_is_removed(ask, monkeypatch):
         ask("fake", "say('a')", isolate=True)
     assert acp.manager.sessions() == []
     eventually(lambda: set(psutil.Process().children()) <= before)
+
+
+def test_a_copy_goes_although_the_wait_for_it_is_interrupted(monkeypatch):
+    session = acp.ask("fake", "say('a')", isolate=True).session
+    interrupt_after(monkeypatch, Connection, "wait_closed")
+    with pytest.raises(KeyboardInterrupt):
+        session.kill()
+    eventually(lambda: not os.path.exists(session.cwd))
 
 
 def test_through_the_magic(kernel):

@@ -138,14 +138,18 @@ class Manager:
         def clear_away() -> None:
             for session in ended:
                 session.connection.wait_closed()
-                if session.isolation:
-                    session.isolation.end()
+                if session.isolation:  # On a thread, where no interrupt can cut it short.
+                    loop.in_background(session.isolation.end).result()
 
-        if wait:
-            clear_away()
-        elif any(session.connection.transport or session.isolation for session in ended):
-            self._clearing.add(clearing := loop.in_background(clear_away))
-            clearing.add_done_callback(self._clearing.discard)
+        left = any(session.connection.transport or session.isolation for session in ended)
+        try:
+            if wait:
+                clear_away()
+                left = False
+        finally:
+            if left:
+                self._clearing.add(clearing := loop.in_background(clear_away))
+                clearing.add_done_callback(self._clearing.discard)
         return ended
 
     def create(
