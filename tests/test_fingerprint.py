@@ -64,6 +64,26 @@ def test_it_ignores_what_git_ignores(repo):
         assert (of() != before) == (sh("git status --porcelain -uall") != listed), name
 
 
+def test_the_users_own_ignore_file_counts(repo):
+    before = of()
+    sh("echo mine > ../ignored; git config core.excludesFile $PWD/../ignored; touch mine")
+    assert of() == before
+
+
+def test_an_extension_of_git_stands_in_the_way_of_a_ref_alone(repo):
+    before = of()
+    sh("git config core.repositoryFormatVersion 1; git config extensions.preciousObjects true")
+    assert of() == before
+    with pytest.raises(BadInput, match="extension preciousObjects"):
+        of(ref="main")
+
+
+def test_a_damaged_index_is_named(repo):
+    sh("head -c 40 .git/index > cut; mv cut .git/index")
+    with pytest.raises(BadInput, match=r"index .* is damaged"):
+        of()
+
+
 def test_ignored_data_is_not_read_however_large(repo):
     before = of()
     with open("huge.csv", "wb") as file:

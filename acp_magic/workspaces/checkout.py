@@ -4,40 +4,48 @@ import io
 import os
 import re
 import stat
+import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from dulwich.config import StackedConfig
-from dulwich.errors import NotGitRepository
+from dulwich.config import ConfigFile, StackedConfig
 from dulwich.ignore import IgnoreFilter, IgnoreFilterManager, default_user_ignore_filter_path
 from dulwich.index import read_index
+from dulwich.object_format import SHA1, get_object_format
 from dulwich.object_store import iter_tree_contents
 from dulwich.objects import Blob
 from dulwich.objectspec import AmbiguousShortId, parse_commit, parse_object
-from dulwich.repo import Repo
+from dulwich.repo import Repo, UnsupportedExtension
 
 from acp_magic.core.errors import BadInput
+from acp_magic.workspaces.repository import common_folder, git_folder, no_commit
 
 
 class Checkout:
-    """`top` need not be a repository: its .gitignore files count in any case."""
+    """`top` need not be a repository: its .gitignore files count in any case.
+
+    Only a ref needs dulwich's `Repo`, which refuses repositories that use some of git's extensions.
+    """
 
     def __init__(self, top: Path) -> None:
-        self._top = top
+        self._top, self._folder = top, git_folder(top)
+
+    @cached_property
+    def _settings(self) -> StackedConfig:
+        own = []
+        if self._folder:
+            with suppress(FileNotFoundError):
+                own.append(ConfigFile.from_path(common_folder(self._folder) / "config"))
+        return StackedConfig([*own, *StackedConfig.default_backends()])
 
     @cached_property
     def _rules(self) -> IgnoreFilterManager:
-        try:
-            with Repo(self._top) as repository:
-                return IgnoreFilterManager.from_repo(repository)
-        except NotGitRepository:
-            users = []
-            with suppress(OSError):
-                path = default_user_ignore_filter_path(StackedConfig.default())
-                users.append(IgnoreFilter.from_path(os.path.expanduser(path)))
-            return IgnoreFilterManager(str(self._top), users, ignorecase=False)
+        paths = [common_folder(self._folder) / "info/exclude"] if self._folder else []
+        paths.append(Path(default_user_ignore_filter_path(self._settings)).expanduser())
+        lists = [IgnoreFilter.from_path(path) for path in paths if os.path.isfile(path)]
+        return IgnoreFilterManager(str(self._top), lists, ignorecase=False)
 
     def ignores(self, path: str, *, folder: bool) -> bool:
         """By the rules alone, whether or not it is tracked."""
@@ -45,17 +53,31 @@ class Checkout:
 
     def tracked(self) -> list[str]:
         """It may name too many: a split index keeps removed files in its shared parts."""
+        assert self._folder
+        hashes = SHA1
+        with suppress(KeyError):
+            hashes = get_object_format(self._settings.get("extensions", "objectformat").decode())
         paths: list[str] = []
-        with Repo(self._top) as repository:
-            folder = Path(repository.controldir())
-            for part in (*folder.glob("index"), *folder.glob("sharedindex.*")):
-                entries = read_index(io.BytesIO(part.read_bytes()), repository.object_format)
+        for part in (*self._folder.glob("index"), *self._folder.glob("sharedindex.*")):
+            try:
+                entries = read_index(io.BytesIO(part.read_bytes()), hashes)
                 paths += (os.fsdecode(entry.name) for entry in entries)
+            except (AssertionError, ValueError, struct.error):
+                raise BadInput(f"git's index {part} is damaged. `git status` says more.") from None
         return paths
+
+    def _repository(self) -> Repo:
+        try:
+            return Repo(self._top)
+        except UnsupportedExtension as extension:
+            raise BadInput(
+                f"A ref cannot be read in {self._top}, which uses git's extension {extension}. "
+                "Run the batch in a fresh clone."
+            ) from None
 
     def commit_named(self, ref: str) -> str:
         start, *steps = re.split(r"(?=[~^])", ref)
-        with Repo(self._top) as repository:
+        with self._repository() as repository:
             try:
                 commit = parse_commit(repository, start).id.decode()
                 for step in steps:  # One at a time, as dulwich takes none after a short id.
@@ -66,7 +88,7 @@ class Checkout:
 
     def files_of(self, commit: str, opened: tuple[str, ...]) -> Iterator[tuple[str, bytes, bytes]]:
         """For each: its path, its mode and id, and, if it has one of these suffixes, its bytes."""
-        with Repo(self._top) as repository:
+        with self._repository() as repository:
             tree = parse_commit(repository, commit).tree
             for name, mode, blob_id in iter_tree_contents(repository.object_store, tree):
                 path = os.fsdecode(name)
@@ -74,9 +96,3 @@ class Checkout:
                 wanted = stat.S_ISREG(mode) and path.endswith(opened) and blob_id in repository
                 blob = repository[blob_id] if wanted else Blob()
                 yield path, b"%o%s" % (mode, blob_id), blob.as_raw_string()
-
-
-def no_commit(top: Path, ref: str) -> BadInput:
-    return BadInput(
-        f"The repository {top.name} has no commit {ref!r}. Check the ref, or fetch it first."
-    )

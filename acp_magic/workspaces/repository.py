@@ -7,7 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
-from acp_magic.workspaces.checkout import no_commit
+from acp_magic.core.errors import BadInput
 from acp_magic.workspaces.git import GitFailed, git, names
 
 # Bulk, and all that leads back to the user's own folders.
@@ -57,14 +57,25 @@ def git_folder(tree: Path) -> Path | None:
     return folder.resolve() if os.path.isfile(folder / "HEAD") else None
 
 
+def common_folder(folder: Path) -> Path:
+    """The part of a git folder that all the repository's worktrees share."""
+    if (folder / "commondir").is_file():
+        return (folder / os.fsdecode((folder / "commondir").read_bytes()).strip()).resolve()
+    return folder
+
+
+def no_commit(top: Path, ref: str) -> BadInput:
+    return BadInput(
+        f"The repository {top.name} has no commit {ref!r}. Check the ref, or fetch it first."
+    )
+
+
 def tracked(folder: Path, tree: Path) -> list[str]:
     return names(git(folder, tree, "ls-files", "-z"))
 
 
 def stand_in(folder: Path, to: Path) -> None:
-    common = folder
-    if (folder / "commondir").is_file():
-        common = (folder / os.fsdecode((folder / "commondir").read_bytes()).strip()).resolve()
+    common = common_folder(folder)
     for name in ("objects/info", "refs", "hooks"):
         (to / name).mkdir(parents=True)
     parts = [common / name for name in _SHARED_BY_WORKTREES if common != folder]
