@@ -1,6 +1,7 @@
 """Times describing a frame for `--with`, beside the library's own count of nulls. Medians."""
 
 import time
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -39,8 +40,8 @@ def seconds(work, *arguments):
 
 
 def main():
-    print("| frame | rows | columns | describe, ms | null count, ms | characters |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| frame | rows | columns | describe, ms | recorded, ms | null count, ms | characters |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     floors = {pd: pd.DataFrame.count, pl: pl.DataFrame.null_count}
     for make, rows in ((mixed, 100), (mixed, 10_000_000), (wide, 2_000)):
         columns = make(rows)
@@ -49,6 +50,7 @@ def main():
             print(
                 f"| {library.__name__} | {rows:,} | {len(columns):,} "
                 f"| {seconds(describe, 'df', frame) * 1000:,.1f} "
+                f"| {seconds(partial(describe, whole=True), 'df', frame) * 1000:,.1f} "
                 f"| {seconds(floor, frame) * 1000:,.1f} | {len(describe('df', frame).text):,} |"
             )
 

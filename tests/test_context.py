@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from functools import reduce
 from io import BytesIO
 
 import numpy as np
@@ -89,6 +90,7 @@ def test_awkward_values_are_described(value, shown):
         list,
         set,
         np.array,
+        pd.Index,
         pd.Series,
         pl.Series,
         dict.fromkeys,
@@ -103,6 +105,21 @@ def test_a_change_outside_the_sample_changes_the_digest(make):
     values = list(range(70_000))
     changed = [*values[:41_234], -1, *values[41_235:]]
     assert digest(make(values)) == digest(make(values)) != digest(make(changed))
+
+
+def test_shared_and_circular_parts_are_read_once():
+    def doubled(leaf):
+        return reduce(lambda inner, _: [inner, inner], range(60), leaf)
+
+    def ring(leaf):
+        nodes = [[leaf] for _ in range(60)]
+        for node in nodes:
+            node += nodes
+        return nodes
+
+    for make in (doubled, ring):
+        assert len({describe("x", make(leaf), whole=True).digest for leaf in "aab"}) == 2
+    assert digest([[1]] * 2) == digest([[1], [1]])
 
 
 def test_the_digest_ignores_what_library_versions_differ_in():

@@ -1,9 +1,13 @@
 """Record once; replay anywhere."""
 
 import os
+import re
 import shutil
 import subprocess
-from functools import partial
+import sys
+from dataclasses import dataclass, field
+from functools import cache, partial, reduce
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -16,6 +20,7 @@ from tests.support.kernel import Kernel
 from tests.test_workspaces import sh, write
 
 RANDOM = "say(os.urandom(4).hex())"
+SAYS_ANYTHING = "def turn(*_): say(os.urandom(4).hex()); end()"
 WRITE = "open('made', 'w').write('text'); tool(kind='edit', status='completed'); say('done')"
 FULL = """
 think("hm"); update("plan", entries=[{"content": "Look", "status": "completed"}])
@@ -390,3 +395,148 @@ def test_replay_needs_no_secret_of_an_mcp_server_and_stores_no_argument(
     assert "sk-live" not in file.read_text()
     with replay():
         assert acp.ask("fake", RANDOM, **options).text == live.text
+
+
+class Grader:
+    strict = True
+
+    def __init__(self, wanted):
+        self._wanted, self.itself = wanted, self
+
+    def __call__(self, reply):
+        return self.strict and reply.text == self._wanted
+
+
+@dataclass(slots=True)
+class Case:
+    wanted: str = field(repr=False)
+
+
+def by_class_attribute(wanted):
+    kind = type("Grader", (Grader,), {"strict": wanted == "x"})
+    return lambda reply: kind("x")(reply)
+
+
+def by_module(wanted):
+    module = sys.modules[__name__]
+    module.WANTED = wanted
+    return lambda reply: reply.text == module.WANTED
+
+
+def reading(value, look):
+    return lambda reply: bool(look(value, reply.text))
+
+
+HIDDEN_IN = {
+    "an attribute": Grader,
+    "a class attribute": by_class_attribute,
+    "a list of objects": lambda x: reading([Grader(x)], lambda v, text: v[0]._wanted == text),
+    "a slot": lambda x: reading(Case(x), lambda v, text: v.wanted == text),
+    "a namespace": lambda x: reading(SimpleNamespace(g=Case(x)), lambda v, t: v.g.wanted == t),
+    "a dict of functions": lambda x: reading({1: lambda t: t == x}, lambda v, text: v[1](text)),
+    "a cached function": lambda x: reading(cache(lambda: x), lambda v, text: v() == text),
+    "a library's method": lambda x: reading({"k": x}.get, lambda v, text: v("k") == text),
+    "a long index": lambda x: reading(
+        pd.Index(["a"] * 500 + [x] + ["a"] * 500), lambda v, text: text in v
+    ),
+    "a library's data": lambda x: reading(
+        pd.Categorical(["x", "y"] + ["a"] * 99 + [x] + ["a"] * 99), lambda v, text: v[101] == text
+    ),
+    "a module": by_module,
+    "a long pattern": lambda x: reading(re.compile("a" * 300 + "|" + x), re.match),
+}
+
+
+@pytest.mark.parametrize("make", HIDDEN_IN.values(), ids=HIDDEN_IN)
+def test_an_isolated_verdict_follows_what_no_repr_shows(file, make):
+    with acp.recording(file):
+        replies = [acp.ask("fake", "say('x')", isolate=True, check=make(x)) for x in "xyx"]
+    assert [(r.passed, r.replayed) for r in replies] == [
+        (True, False),
+        (False, False),
+        (True, True),
+    ]
+
+
+def test_a_check_made_of_a_notebooks_classes_replays_in_another_kernel(kernel, folder):
+    cell = """
+import dataclasses, enum, logging, threading, typing, pydantic
+class Level(enum.Enum):
+    EASY = 1
+class Pair(typing.NamedTuple):
+    level: Level
+class Answer(pydantic.BaseModel):
+    text: str = pydantic.Field(min_length=1)
+@dataclasses.dataclass
+class Judge:
+    pair: Pair
+    helpers = logging.getLogger("judge"), threading.Lock()
+    def grade(self, reply):
+        return bool(Answer(text=reply.text))
+with acp.recording("answers.jsonl"):
+    reply = acp.ask("fake", "say('x')", isolate=True, check=Judge(Pair(Level.EASY)).grade)
+print(reply.passed, reply.replayed)
+"""
+    assert kernel.run(cell).text == "True False\n"
+    restarted = Kernel(folder)
+    try:
+        restarted.run(f"{LOAD}\ntext = 'no part of the check'")
+        assert restarted.run(cell).text == "True True\n"
+        assert restarted.run(cell.replace("length=1", "length=2")).text == "None False\n"
+    finally:
+        restarted.close()
+
+
+def test_a_turn_that_cannot_be_told_from_others_is_run_and_not_recorded(file):
+    nested = reduce(lambda inner, _: [inner], range(5000), [])
+    with acp.recording(file), pytest.warns(UserWarning, match="cannot be read in full"):
+        assert acp.ask("fake", "say('x')", isolate=True, check=lambda r: bool(nested)).passed
+    assert not file.exists()
+
+
+def test_a_batch_replays_although_its_check_keeps_count(file, replay):
+    def run():
+        seen = []
+        batch = acp.batch(
+            [RANDOM], "fake", repeats=3, workers=1, isolate=True, check=counting(seen)
+        )
+        return batch.metrics.text.tolist()
+
+    def counting(seen):
+        return lambda reply: not seen.append(reply.text)
+
+    with acp.recording(file):
+        live = run()
+    with replay():
+        assert run() == live
+
+
+def large_column(changed):
+    return pd.Series(["a"] * 777_777 + ["b" if changed else "a"] + ["a"] * 222_222)
+
+
+def large_file(changed):
+    with open("large", "wb") as file:
+        file.truncate(40_000_000)
+        file.seek(31_111_111)
+        file.write(b"\1" * changed)
+    return ["large"]
+
+
+LARGE = {
+    "column": lambda changed: {"x": large_column(changed)},
+    "array": lambda changed: {"x": (large_column(changed) == "b").to_numpy()},
+    "set": lambda changed: {"x": {*range(300_000), -1 - changed}},
+    "file": large_file,
+}
+
+
+@pytest.mark.parametrize("make", LARGE.values(), ids=LARGE)
+def test_one_changed_value_in_large_data_is_another_turn(file, monkeypatch, make):
+    monkeypatch.setattr("acp_magic.context.fingerprint.BUDGET", 1_000_000)
+    acp.register_agent(acp.Agent("fake", SCRIPTED, env={"BEFORE": SAYS_ANYTHING}))
+    acp.ask("fake", "Before", attach=make(False))
+    with acp.recording(file) as recording:
+        replies = [acp.ask("fake", "Look", attach=make(changed)) for changed in (0, 1, 0)]
+        assert [reply.replayed for reply in replies] == [False, False, True]
+        assert save_earlier(acp.manager.replies, recording) == 1

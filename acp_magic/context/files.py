@@ -13,7 +13,7 @@ from acp_magic.core.errors import BadInput
 from acp_magic.core.text import well_formed
 
 MAX_CONTENT = 100_000
-_MAX_READ_WHOLE = 32_000_000
+_MAX_READ_WHOLE, _BLOCK = 32_000_000, 1 << 20
 _IMAGES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -53,8 +53,7 @@ def _image(name: str, file: BinaryIO, size: int, mime: str, found: Fingerprint) 
     return Attachment(name, "An image file, attached.", data, mime, found.digest())
 
 
-def _read(name: str, path: Path, file: BinaryIO, size: int) -> Attachment:
-    found = Fingerprint()
+def _read(name: str, path: Path, file: BinaryIO, size: int, found: Fingerprint) -> Attachment:
     found.note("file", name)
     start = file.read(12)
     file.seek(0)
@@ -62,13 +61,10 @@ def _read(name: str, path: Path, file: BinaryIO, size: int) -> Attachment:
         if re.match(signature, start):
             return _image(name, file, size, mime, found)
 
-    def read(start: int, stop: int) -> None:
-        file.seek(start)
-        found.add_bytes(file.read(stop - start))
-
     text = None
     if size > _MAX_READ_WHOLE:
-        found.spread(size, 1 << 20, read)
+        for _ in found.blocks(size, _BLOCK):
+            found.add_bytes(file.read(_BLOCK))
     else:
         data = file.read(_MAX_READ_WHOLE)
         with suppress(UnicodeDecodeError):
@@ -81,7 +77,7 @@ def _read(name: str, path: Path, file: BinaryIO, size: int) -> Attachment:
     return Attachment(name, text, digest=found.digest())
 
 
-def describe_file(path: Path, folder: Path) -> Attachment:
+def describe_file(path: Path, folder: Path, *, whole: bool) -> Attachment:
     inside = path.is_relative_to(folder)
     name = well_formed(path.relative_to(folder).as_posix() if inside else path.name)
     if path.is_dir():
@@ -90,6 +86,6 @@ def describe_file(path: Path, folder: Path) -> Attachment:
         raise BadInput(f"{path} is not a regular file. Save its content to one, and attach that.")
     try:
         with path.open("rb") as file:
-            return _read(name, path, file, path.stat().st_size)
+            return _read(name, path, file, path.stat().st_size, Fingerprint(whole=whole))
     except OSError as problem:
         raise BadInput(f"{path} cannot be read: {problem.strerror}. Attach a copy.") from None

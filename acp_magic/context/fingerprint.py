@@ -1,15 +1,16 @@
-"""A digest of data that is the same on every machine, and takes a bounded time.
+"""A digest of all of some data, which is the same on every machine.
 
-Work is counted, in rough nanoseconds, and never timed: the clock would make digests differ.
-Data past the budget is read in blocks spread over its length, the first and last among them.
+Only a recording needs one, and only `--save-earlier` needs it for a turn that ran without. So
+unless it is asked to be `whole`, it gives up on large data. Work is counted, in rough nanoseconds.
 """
 
 import marshal
+import math
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
@@ -17,11 +18,12 @@ from xxhash import xxh3_128
 
 from acp_magic.context.kinds import is_a, is_array, is_table
 from acp_magic.context.reprs import own_repr
+from acp_magic.recordings.recording import UNREAD
 
 BUDGET = 400_000_000
-_PER_NUMBER, _PER_PLAIN, _PER_OBJECT = 4, 100, 4_000
-_MAX_LISTED = 2_000_000
-_MAX_DEPTH = 40
+_PER_NUMBER, _PER_PLAIN, _PER_OBJECT = 3, 60, 4_000
+#: What took longer is remembered, or a value that many others share would be read for each.
+_COSTLY = 100_000
 _PLAIN = {str, int, float, bool, bytes, type(None)}
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
@@ -31,6 +33,14 @@ def _packed(plain: Any) -> bytes:
     return marshal.dumps(plain, 2)
 
 
+def _packed_items(items: Sequence[Any]) -> bytes | None:
+    """None unless all are plain. Text alone is much quicker to join than to marshal."""
+    with suppress(TypeError):
+        if (joined := "\0".join(items)).count("\0") < len(items):
+            return _packed(joined)
+    return _packed(list(items)) if set(map(type, items)) <= _PLAIN else None
+
+
 def _placeless(text: str) -> str:
     for folder, mark in ((os.getcwd(), "."), (os.path.expanduser("~"), "~")):
         text = text.replace(folder, mark) if folder != os.sep else text
@@ -38,46 +48,52 @@ def _placeless(text: str) -> str:
 
 
 class Fingerprint:
-    def __init__(self) -> None:
+    def __init__(self, *, whole: bool = False) -> None:
         self._hash = xxh3_128()
-        self._open: list[int] = []
-        self.left = BUDGET
+        self._spent, self._budget = 0.0, math.inf if whole else BUDGET
+        #: By id: what stands for a value, and the value, so that no other can take its id.
+        self._known: dict[int, tuple[object, object]] = {}
+        self._depth = 0
 
     def digest(self) -> str:
-        return self._hash.hexdigest()
+        return self._hash.hexdigest() if self._affords(0) else UNREAD
+
+    def _affords(self, cost: int) -> bool:
+        if self._spent + cost >= self._budget:
+            self._spent = math.inf
+        return self._spent < self._budget
 
     def add_bytes(self, data: Any) -> None:
         self._hash.update(data)
-        self.left -= len(data)
+        self._spent += len(data)
 
     def note(self, *plain: Any) -> None:
-        """Takes in strings and numbers, whatever is left of the budget."""
+        """For a few strings and numbers."""
         self.add_bytes(_packed(plain))
 
-    def spread(
-        self, count: int, block: int, read: Callable[[int, int], object], shares: int = 1
-    ) -> None:
-        """Calls `read(start, stop)` on blocks until they have used a share of what is left."""
+    def blocks(self, count: int, size: int, cost: int = 1) -> Iterator[tuple[int, int]]:
+        """Starts and stops, for as long as the rest can be afforded at `cost` for each item."""
         self.note(count)
-        floor = self.left - self.left // shares
-        blocks = -(-count // block)
-        # Multiples of the golden ratio stay evenly spread wherever they are cut off.
-        middle = sorted(range(1, blocks - 1), key=lambda number: number * 0.6180339887 % 1)
-        ends = [0, blocks - 1][:blocks]
-        for done, number in enumerate(ends + middle):
-            if done >= len(ends) and self.left <= floor:
+        for start in range(0, count, size):
+            if not self._affords((count - start) * cost):
                 return
-            read(count * number // blocks, count * (number + 1) // blocks)
+            yield start, min(start + size, count)
 
-    def add_numbers(self, count: int, part: Callable[[int, int], Any], shares: int = 1) -> None:
+    def add_numbers(self, count: int, part: Callable[[int, int], Any]) -> None:
         """`part(start, stop)` gives a flat array of numbers or times."""
-        block = min(max(self.left // shares // (2 * _PER_NUMBER), 16), 65_536)
-        self.spread(count, block, lambda *span: self._numbers(part(*span)), shares)
+        for span in self.blocks(count, 65_536, _PER_NUMBER):
+            self._numbers(part(*span))
 
-    def add_objects(self, count: int, part: Callable[[int, int], Any], shares: int = 1) -> None:
+    def add_objects(self, count: int, part: Callable[[int, int], Sequence[Any]]) -> None:
         """`part(start, stop)` gives a list."""
-        block = min(max(self.left // shares // (2 * _PER_OBJECT), 16), 4_096)
-        self.spread(count, block, lambda *span: self._objects(part(*span)), shares)
+        for span in self.blocks(count, 4_096, _PER_PLAIN):
+            items = part(*span)
+            if packed := _packed_items(items):
+                self.add_bytes(packed)
+                self._spent += _PER_PLAIN * len(items)
+            else:
+                for item in items:
+                    self.add(item)
 
     def _numbers(self, block: Any) -> None:
         import numpy as np
@@ -92,30 +108,34 @@ class Fingerprint:
             block = block.copy()
             block[missing] = np.nan
         self._hash.update(block.view("u1"))
-        self.left -= _PER_NUMBER * max(block.size, block.nbytes // 8)
-
-    def _objects(self, items: Sequence[Any]) -> None:
-        if set(map(type, items)) <= _PLAIN:
-            self.add_bytes(_packed(list(items)))
-            self.left -= _PER_PLAIN * len(items)
-        else:
-            for item in items:
-                self.add(item)
+        self._spent += _PER_NUMBER * max(block.size, block.nbytes // 8)
 
     def add(self, value: Any) -> None:
-        self.left -= _PER_OBJECT
-        if type(value) in _PLAIN and not isinstance(value, str | bytes):
+        self._spent += _PER_OBJECT
+        if type(value) in (str, bytes, bytearray):
+            for start, stop in self.blocks(len(value), 1 << 20):
+                self.note(value[start:stop])
+        elif type(value) in _PLAIN:
             self.note(value)
-        elif type(value) in (str, bytes, bytearray):
-            self.spread(len(value), 1 << 20, lambda start, stop: self.note(value[start:stop]))
-        elif (
-            self.left > -BUDGET // 4
-            and id(value) not in self._open
-            and len(self._open) < _MAX_DEPTH
-        ):
-            self._open.append(id(value))
+        elif id(value) in self._known:
+            self.note([self._known[id(value)][0]])
+        elif self._affords(0):
+            self.note([self._digest_apart(value)])
+
+    def _digest_apart(self, value: Any) -> bytes:
+        outer, spent, self._hash = self._hash, self._spent, xxh3_128()
+        self._depth += 1
+        self._known[id(value)] = self._depth, value  # For a part that leads back to it.
+        try:
             self._compound(value)
-            self._open.pop()
+        except RecursionError:
+            self._spent = math.inf
+        self._depth -= 1
+        digest, self._hash = self._hash.digest(), outer
+        del self._known[id(value)]
+        if self._spent - spent > _COSTLY:
+            self._known[id(value)] = digest, value
+        return digest
 
     def _compound(self, value: Any) -> None:
         if is_table(value):
@@ -124,29 +144,37 @@ class Fingerprint:
             table_of(value).add_to(self)
         elif is_array(value):
             self._array(value)
+        elif is_a(value, "pandas", "Index"):
+            self.add(
+                [value.get_level_values(n).to_frame(index=False) for n in range(value.nlevels)]
+            )
         elif is_a(value, "numpy", "generic"):
             self.note(str(value))
         elif isinstance(value, list | tuple):
             self.note(type(value).__name__)
             self.add_objects(len(value), lambda start, stop: value[start:stop])
-        elif isinstance(value, dict | deque):
-            self.note(type(value).__name__, len(value))
-            self.add(list(islice(value, _MAX_LISTED // 2)))
-            if isinstance(value, dict):
-                self.add(list(islice(value.values(), _MAX_LISTED)))
-        elif isinstance(value, set | frozenset):
-            self.note("set", len(value))
-            if len(value) <= _MAX_LISTED // 8:
-                plain = set(map(type, value)) <= _PLAIN
-                self.add(sorted(value, key=repr if plain else own_repr))
+        elif isinstance(value, dict | deque | set | frozenset):
+            self._collection(value)
         elif isinstance(value, PurePath):
             self.note("path", _placeless(str(value)))
         elif is_dataclass(value) and not isinstance(value, type):
             self.note(type(value).__name__)
             self.add({f.name: getattr(value, f.name, None) for f in fields(value) if f.repr})
         else:
-            # The attributes of other objects hold caches, handles and versions.
-            self.note(type(value).__name__, _placeless(own_repr(value)))
+            self._opaque(value)
+
+    def _opaque(self, value: Any) -> None:
+        # The attributes of other objects hold caches, handles and versions.
+        self.note(type(value).__name__, _placeless(own_repr(value)))
+
+    def _collection(self, value: Any) -> None:
+        unordered = isinstance(value, set | frozenset)
+        self.note(type(value).__name__)
+        if self._affords(len(value) * (_PER_OBJECT // 4 if unordered else _PER_PLAIN)):
+            plain = unordered and set(map(type, value)) <= _PLAIN
+            self.add(sorted(value, key=repr if plain else own_repr) if unordered else list(value))
+            if isinstance(value, dict):
+                self.add(list(value.values()))
 
     def _array(self, array: Any) -> None:
         import numpy as np

@@ -12,6 +12,7 @@ from acp_magic.context.files import describe_file
 from acp_magic.context.values import describe
 from acp_magic.core.errors import BadInput
 from acp_magic.core.text import suggestion
+from acp_magic.recordings.recording import Recording
 
 MAX_ATTACHMENTS = 20
 MAX_CHARACTERS = 500_000
@@ -31,7 +32,7 @@ def _unknown(word: str, namespace: Mapping[str, Any], path: Path, folder: Path) 
     return BadInput(f"{word} is neither a variable nor a file in {folder}.{hint}")
 
 
-def _named(given: object, namespace: Mapping[str, Any], folder: Path) -> Attachment:
+def _named(given: object, namespace: Mapping[str, Any], folder: Path, whole: bool) -> Attachment:
     if not isinstance(given, str | os.PathLike):
         raise BadInput(f"{_USAGE}, not a bare {type(given).__name__}.")
     word = os.fsdecode(given)
@@ -45,10 +46,10 @@ def _named(given: object, namespace: Mapping[str, Any], folder: Path) -> Attachm
                 f"{word} is both a variable and a file. "
                 f"Write {_VARIABLE}{word} for the variable, or ./{word} for the file."
             )
-        return describe(name, namespace[name])
+        return describe(name, namespace[name], whole=whole)
     if not os.path.exists(path):
         raise _unknown(name, namespace, path, folder)
-    return describe_file(path, folder)
+    return describe_file(path, folder, whole=whole)
 
 
 def attach(
@@ -66,10 +67,11 @@ def attach(
             f"There are {len(given):,} attachments, and the limit is {MAX_ATTACHMENTS}. "
             "Attach fewer, and name the other files in the prompt."
         )
+    whole = Recording.current is not None
     if isinstance(given, Mapping):
-        found = [describe(str(name), value) for name, value in given.items()]
+        found = [describe(str(name), value, whole=whole) for name, value in given.items()]
     else:
-        found = [_named(word, namespace, Path(os.path.abspath(folder))) for word in given]
+        found = [_named(word, namespace, Path(os.path.abspath(folder)), whole) for word in given]
     attachments = tuple(dict.fromkeys(found))
     for unit, total, limit in (
         ("characters", sum(len(a.text) for a in attachments), MAX_CHARACTERS),

@@ -37,16 +37,27 @@ class Table(NamedTuple):
         columns = self.levels + self.columns
         fingerprint.note(self.kind, self.rows, len(self.levels), [c.nulls for c in columns])
         fingerprint.add([column.name for column in columns])
-        # Numbers are quick, and leave the rest of their share to text.
-        for done, column in enumerate(sorted(columns, key=lambda column: not column.numeric)):
+        for column in columns:
             if column.meaning is not None:
                 fingerprint.add(column.meaning)
             add = fingerprint.add_numbers if column.numeric else fingerprint.add_objects
-            add(self.rows, column.part, len(columns) - done)
+            add(self.rows, column.part)
 
 
 def _is_text(dtype: Any) -> bool:
     return dtype.kind not in "biufcmM" and dtype.name != "category"
+
+
+def _pandas_objects(values: Any, *, may_lack: bool) -> Any:
+    import numpy as np
+
+    # pandas cannot convert all of Arrow's types once they have nulls.
+    source = values.__arrow_array__() if hasattr(values.dtype, "pyarrow_dtype") else values
+    block = np.asarray(source, dtype=object).tolist()
+    # Versions of pandas differ in whether missing text is None or NaN.
+    for position in np.flatnonzero(values.isna()).tolist() if may_lack else ():
+        block[position] = None
+    return block
 
 
 def _pandas_column(name: Any, source: Any, step: int = 1) -> Column:
@@ -70,12 +81,7 @@ def _pandas_column(name: Any, source: Any, step: int = 1) -> Column:
 
     def part(start: int, stop: int) -> Any:
         if not numeric:
-            block = np.asarray(values[start:stop], dtype=object).tolist()
-            # Versions of pandas differ in whether missing text is None or NaN.
-            if set(map(type, block)) != {str}:
-                for position in np.flatnonzero(values[start:stop].isna()).tolist():
-                    block[position] = None
-            return block
+            return _pandas_objects(values[start:stop], may_lack=bool(nulls) or step > 1)
         if raw is not None:
             return raw[start:stop]
         block = values[start:stop]

@@ -46,8 +46,9 @@ def _described(value: Any, fingerprint: Fingerprint) -> tuple[str, bytes | None]
     return _in_words(value, fingerprint), None
 
 
-def describe(name: str, value: object) -> Attachment:
-    fingerprint = Fingerprint()
+def describe(name: str, value: object, *, whole: bool = False) -> Attachment:
+    """`whole` asks for a digest however large the value is."""
+    fingerprint = Fingerprint(whole=whole)
     fingerprint.note(name)
     try:
         text, png = _described(value, fingerprint)

@@ -19,6 +19,7 @@ from acp_magic.evaluation.tasks import Task, read_tasks
 from acp_magic.evaluation.worker import run_one
 from acp_magic.rules import parse_rules
 from acp_magic.sessions import interrupts, loop
+from acp_magic.sessions.check_identity import identity
 from acp_magic.sessions.directory import current_folder
 from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.isolation import Origin
@@ -61,6 +62,8 @@ class Runner:
         self._tasks = read_tasks(prompts)
         self._targets = parse_roster(agents, options, str(self._options.cwd))
         self._origins: dict[str | None, Origin] = {}
+        #: By the id of a check function. Taken before any run, as a check may keep a tally.
+        self._identities: dict[int, str] = {}
         self._places: dict[Exchange, tuple[int, Task, Target, int]] = {}
         self._spares: dict[Target, list[Session]] = {target: [] for target in self._targets}
         self._spent = 0.0
@@ -87,6 +90,7 @@ class Runner:
                 if any(self._isolates(task, target) for target in self._targets):
                     with interrupts.held():
                         self._origin(task)
+                    self._identify(self._options_for(task).check)
             checked = [(task, self._options_for(task)) for task in self._tasks]
             self.batch.already_passing = baseline.already_passing(checked, self._origins, workers)
             on_progress(self.batch)
@@ -125,6 +129,10 @@ class Runner:
             self._origins[task.ref] = Origin(str(self._options.cwd), self._options, task.ref)
         return self._origins[task.ref]
 
+    def _identify(self, check: object) -> None:
+        if callable(check) and id(check) not in self._identities:
+            self._identities[id(check)] = identity(check, with_values=True)
+
     def _runs(self) -> Iterator[Run]:
         # Tasks may share a prompt, and each must still have its own answer in a recording.
         counters: dict[str, count[int]] = defaultdict(count)
@@ -147,6 +155,7 @@ class Runner:
         origin = self._origin(task) if options.isolate else None
         session = manager.create(target, options, origin, task.setup)
         run = Run(session, task.prompt, options)
+        run.check_identity = self._identities.get(id(options.check)) if origin else None
         if self._executor:
             custom = registry.custom_definition(target.agent)
             files = origin.fingerprint if origin else None

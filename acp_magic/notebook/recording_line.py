@@ -45,8 +45,8 @@ def act_on(line: str) -> None:
 
         if left_out := save_earlier(manager.replies, current):
             print(
-                f"{left_out} earlier turn(s) could not be saved, as the files that they started "
-                "from are no longer known.",
+                f"{left_out} earlier turn(s) could not be saved, as their starting files or large "
+                "data were not read when they ran.",
                 file=sys.stderr,
             )
     if "--prune" in flags:

@@ -15,6 +15,8 @@ from acp_magic.recordings.file import Record, RecordFile
 from acp_magic.recordings.shape import flaw
 
 MODES = ("auto", "replay", "record")
+#: In place of the digest of something that was not read in full. Such a turn is never saved.
+UNREAD = "unread"
 _PARTS = {
     "earlier": "the turns before it",
     "files": "the starting files",

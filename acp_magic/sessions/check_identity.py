@@ -1,17 +1,37 @@
 """Telling one check function from another, so that a recorded verdict is never another's."""
 
 import ast
+import dis
 import inspect
 import linecache
+import pickle
+import re
+import sys
 import sysconfig
-from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
-from types import CodeType
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
-from acp_magic.recordings.recording import digest
+from acp_magic.context import describe
+from acp_magic.context.fingerprint import Fingerprint
+from acp_magic.context.images import figure_of
+from acp_magic.context.kinds import is_a
+from acp_magic.context.source import source_of
+from acp_magic.recordings.recording import UNREAD, Recording, digest
+from acp_magic.sessions.reply import Reply
 
-_INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+_INSTALLED = (sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]), "<frozen")
+
+
+def _is_installed(file: str) -> bool:
+    return file.startswith(_INSTALLED) or bool(re.search(r"\b(site|dist)-packages\b", file))
+
+
+def _is_the_users(module: str) -> bool:
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return module == "__main__" or bool(file and not _is_installed(file))
 
 
 @lru_cache(maxsize=256)
@@ -43,33 +63,94 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(value)
 
 
-def _reach(value: Any, seen: set[int]) -> object:
-    """The value, and for the user's functions, all that they read from outside."""
-    if inspect.ismodule(value):
-        return value.__name__
-    if isinstance(value, partial):
-        return [_reach(part, seen) for part in (value.func, *value.args, value.keywords)]
-    if inspect.ismethod(value):
-        return [_reach(value.__func__, seen), _reach(value.__self__, seen)]
-    if not inspect.isfunction(value):
-        from acp_magic.context import describe
+def _parts_of_function(function: FunctionType) -> list[object]:
+    """Its source, and all that it reads from outside."""
+    code = function.__code__
+    if _is_installed(code.co_filename):
+        return [function.__qualname__, getattr(function, "__wrapped__", None)]
+    steps = [step for nested in _nested(code) for step in dis.get_instructions(nested)]
+    names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    outside = {name: function.__globals__[name] for name in names & function.__globals__.keys()}
+    outside |= inspect.getclosurevars(function).nonlocals
+    attributes = {name for nested in _nested(code) for name in nested.co_names}
+    for name, module in list(outside.items()):
+        if isinstance(module, ModuleType) and _is_the_users(module.__name__):
+            outside |= {f"{name}.{a}": vars(module)[a] for a in attributes & vars(module).keys()}
+    defaults = function.__defaults__, function.__kwdefaults__
+    return [_source(code, code.co_filename), sorted(outside.items()), defaults]
 
-        call = inspect.getattr_static(type(value), "__call__", None)
-        own_call = _reach(call, seen) if inspect.isfunction(call) else None
-        return [describe("a value that the check reads", value).digest, own_call]
-    code = value.__code__
-    if id(value) in seen or code.co_filename.startswith(_INSTALLED):
-        return value.__qualname__
-    seen.add(id(value))
-    names = {name for nested in _nested(code) for name in nested.co_names}
-    outside = {name: value.__globals__[name] for name in names & value.__globals__.keys()}
-    outside |= {**inspect.getclosurevars(value).nonlocals, **(value.__kwdefaults__ or {})}
-    outside |= {str(n): default for n, default in enumerate(value.__defaults__ or ())}
-    return [_source(code, code.co_filename), {n: _reach(outside[n], seen) for n in sorted(outside)}]
+
+def _parts_of_class(kind: type) -> list[object]:
+    """Without what Python and libraries add to a class, which changes with their versions."""
+
+    def is_written(name: str, member: object) -> bool:
+        file = member.__code__.co_filename if inspect.isfunction(member) else ""
+        return not name[0] == name[-1] == "_" or not (
+            file in ("", "<string>") or _is_installed(file)
+        )
+
+    members = [pair for pair in vars(kind).items() if is_written(*pair)]
+    return [source_of(kind), kind.__bases__, members]
+
+
+def _parts(value: Any) -> object:
+    """What a value's repr does not tell; None if nothing is known of its kind."""
+    match value:
+        case FunctionType():
+            return _parts_of_function(value)
+        case type() if _is_the_users(value.__module__):
+            return _parts_of_class(value)
+        case type() | ModuleType():
+            return value.__name__
+        case partial():
+            return value.func, value.args, value.keywords
+        case MethodType() | BuiltinMethodType():
+            return getattr(value, "__func__", value.__name__), value.__self__
+        case staticmethod() | classmethod():
+            return value.__func__
+        case property():
+            return value.fget
+        case cached_property():
+            return value.func
+        case re.Pattern():
+            return value.pattern, value.flags
+        case SimpleNamespace():
+            return vars(value)
+        case Mapping():
+            return dict(value)
+        case Reply():
+            return value.text, str(value.changes), value.passed
+    return getattr(value, "__dict__", {}).get("__wrapped__")
+
+
+class _Reach(Fingerprint):
+    """Goes into code and the user's objects too, as a check can."""
+
+    def _compound(self, value: Any) -> None:
+        if _is_the_users(type(value).__module__) and not isinstance(value, type):
+            self.add((type(value), object.__getstate__(value)))
+        super()._compound(value)
+
+    def _opaque(self, value: Any) -> None:
+        if (parts := _parts(value)) is not None:
+            self.add(parts)
+        elif figure_of(value) is not None or is_a(value, "PIL.Image", "Image"):
+            self.note(describe("A picture that the check reads", value, whole=True).digest)
+        elif hasattr(type(value), "__len__") and not _is_the_users(type(value).__module__):
+            # A library's data, such as a tensor. A needless miss is better than a false pass.
+            pickle.dump(value, SimpleNamespace(write=self._hash.update), 5)
+        else:
+            super()._opaque(value)
 
 
 def identity(function: Callable[..., Any], *, with_values: bool) -> str:
     """`with_values` is for a verdict that will be replayed without calling the function again."""
     name, code = getattr(function, "__name__", "check"), getattr(function, "__code__", None)
-    content = _reach(function, set()) if with_values else code and _source(code, code.co_filename)
-    return f"{name} {digest(content)[:12]}"
+    if not with_values:
+        return f"{name} {digest(code and _source(code, code.co_filename))[:12]}"
+    reach = _Reach(whole=Recording.current is not None)
+    try:
+        reach.add(function)
+    except Exception:  # Each class fails in its own way, and none must keep the check from running.
+        return UNREAD
+    return UNREAD if reach.digest() == UNREAD else f"{name} {reach.digest()[:12]}"

@@ -1,13 +1,14 @@
 """Putting a reply into a recording, and taking one out."""
 
 from acp_magic.core import codec
+from acp_magic.core.errors import AcpError
 from acp_magic.core.events import Recorded
 from acp_magic.core.turn import Turn
 from acp_magic.recordings.file import Record
 from acp_magic.recordings.recording import Recording, digest
 from acp_magic.recordings.redaction import Redactor
 from acp_magic.sessions.reply import ANSWERED, Reply
-from acp_magic.sessions.request import Request
+from acp_magic.sessions.request import Request, is_known
 
 
 def redactor_for(reply: Reply, *, paths: bool = True) -> Redactor:
@@ -80,6 +81,8 @@ def is_whole(reply: Reply) -> bool:
 
 
 def save(reply: Reply, recording: Recording) -> None:
+    if not is_known(reply.request):
+        raise AcpError("an attachment, or a value that its check uses, cannot be read in full.")
     request = _public_request(reply, recording)
     literal = _literal_key(reply, recording)
     record = recording.add(
@@ -92,12 +95,12 @@ def save(reply: Reply, recording: Recording) -> None:
 
 
 def save_earlier(replies: list[Reply], recording: Recording) -> int:
-    """Returns how many could not be saved: scored in place, on files that nobody looked at."""
+    """Returns how many could not be saved, as their files or data were not read at the time."""
     if recording.mode == "replay":
         return 0
     recording.save_facts()
     answers = [r for r in replies if is_whole(r) and r.shown is None and not r.replayed]
-    known = [r for r in answers if not r.unknown_files]
+    known = [r for r in answers if is_known(r.request)]
     for reply in known:
         save(reply, recording)
     return len(answers) - len(known)

@@ -38,8 +38,6 @@ class Reply:
         self.request: dict[str, Any] = {}
         self.earlier: Reply | None = None
         self.seal: str | None = None
-        #: It is found by its starting files, and those were not looked at.
-        self.unknown_files = False
         #: The turn as it was recorded, so that this run looks as its replays will.
         self.shown: Turn | None = None
         #: Called when the agent adds to a turn that it had already ended.

@@ -6,19 +6,15 @@ from typing import Any
 
 from acp_magic.agents.launch import Launch
 from acp_magic.core.options import Options
+from acp_magic.recordings.recording import UNREAD
 
 Request = dict[str, Any]
 
 
 def describe(
-    prompt: str, launch: Launch, folder: str, options: Options, *, isolated: bool, **more: object
+    prompt: str, launch: Launch, folder: str, options: Options, check: str | None, **more: object
 ) -> Request:
     """Parts that are not set are left out, so that an option added later changes no old key."""
-    check = options.check
-    if callable(check):
-        from acp_magic.sessions.check_identity import identity
-
-        check = identity(check, with_values=isolated)
     parts = {
         "agent": launch.agent.id,
         "model": launch.model,
@@ -41,3 +37,9 @@ def describe(
         "prompt": prompt,
     }
     return {name: value for name, value in parts.items() if value}
+
+
+def is_known(request: Request) -> bool:
+    """Whether it tells this turn from every other."""
+    digests = request.get("files"), request.get("check"), *request.get("attached", {}).values()
+    return UNREAD not in digests

@@ -11,7 +11,7 @@ from acp_magic.core import codec
 from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError
 from acp_magic.core.turn import Turn
-from acp_magic.recordings.recording import Recording, digest
+from acp_magic.recordings.recording import UNREAD, Recording, digest
 from acp_magic.sessions import modules, records, scoring
 from acp_magic.sessions.exchange import Phase
 from acp_magic.sessions.jobs import WaitingExchange
@@ -32,6 +32,8 @@ class Run(WaitingExchange):
     repeat = 0
     #: Which of several tasks with the same prompt this is, from 0.
     copy = 0
+    #: What its check function is known by, if that was settled beforehand.
+    check_identity: str | None = None
     #: Has the whole turn run somewhere else, and gives it back encoded.
     delegate: Callable[[], Future[codec.Json]] | None = None
 
@@ -85,18 +87,21 @@ class Run(WaitingExchange):
         reply.earlier, reply.launch = session.conversation.last_answer, launch
         # Under --isolate only the first turn starts from the user's files; the rest follow it.
         files = isolation.origin.fingerprint if isolation and not reply.earlier else None
-        scored_in_place = isinstance(options.check, str) and not isolation
-        reply.unknown_files = scored_in_place and not self._recording
-        if scored_in_place and self._recording:
+        check = options.check
+        if isinstance(check, str) and not isolation:
             from acp_magic.sessions.isolation import fingerprint_of
 
-            files = fingerprint_of(session.folder, options)
+            files = fingerprint_of(session.folder, options) if self._recording else UNREAD
+        elif callable(check):
+            from acp_magic.sessions.check_identity import identity
+
+            check = self.check_identity or identity(check, with_values=bool(isolation))
         reply.request = describe(
             self.turn.prompt,
             launch,
             session.folder,
             options,
-            isolated=bool(isolation),
+            check,
             reopened=not reply.earlier and session.conversation.inherited,
             setup=isolation and isolation.setup,
             files=files,

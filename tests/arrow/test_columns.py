@@ -22,6 +22,7 @@ NOON, LATER = datetime(2020, 1, 1, 12), datetime(2020, 1, 2)
         (pa.float32(), 1.5, 0, "1.5"),
         (pa.bool_(), True, False, "True"),
         (pa.string(), "é", "", "'é'"),
+        (pa.string_view(), "é", "", "'é'"),
         (pa.binary(), b"a", b"b", "b'a'"),
         (pa.decimal128(5, 2), Decimal("1.5"), Decimal(0), "Decimal('1.50')"),
         (pa.timestamp("us"), NOON, LATER, "2020-01-01 12:00:00"),
