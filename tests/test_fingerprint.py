@@ -64,6 +64,13 @@ def test_it_ignores_what_git_ignores(repo):
         assert (of() != before) == (sh("git status --porcelain -uall") != listed), name
 
 
+def test_a_folder_with_the_name_of_an_ignore_file_is_just_a_folder(repo):
+    (repo / "pkg/.gitignore").mkdir()
+    before = of()
+    sh("touch pkg/new.py")
+    assert of() != before
+
+
 def test_the_users_own_ignore_file_counts(repo):
     before = of()
     sh("echo mine > ../ignored; git config core.excludesFile $PWD/../ignored; touch mine")

@@ -49,7 +49,9 @@ class Checkout:
 
     def ignores(self, path: str, *, folder: bool) -> bool:
         """By the rules alone, whether or not it is tracked."""
-        return bool(self._rules.is_ignored(path + "/" * folder))
+        with suppress(IsADirectoryError):  # A folder called .gitignore, which git passes over.
+            return bool(self._rules.is_ignored(path + "/" * folder))
+        return False
 
     def tracked(self) -> list[str]:
         """It may name too many: a split index keeps removed files in its shared parts."""
