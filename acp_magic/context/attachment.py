@@ -1,12 +1,11 @@
 """One thing that the user attached, and how it travels with a prompt."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from acp_magic.core.text import well_formed
+from acp_magic.core.text import fenced, well_formed
 
 
 @dataclass(frozen=True)
@@ -22,15 +21,13 @@ class Attachment:
 
 
 def _quoted(attachment: Attachment, folder: str) -> str:
-    text = attachment.text.removesuffix("\n")
+    text = attachment.text
     if path := attachment.path:
         # A relative path holds in a private copy too.
         place = path.relative_to(folder) if path.is_relative_to(folder) else path
         text += f" Read it at: {well_formed(str(place))}"
-    # A fence longer than any in the data is one that the data cannot close.
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     name = json.dumps(attachment.name, ensure_ascii=not attachment.name.isprintable())
-    return f"Attachment {name}:\n{fence}\n{text}\n{fence}"
+    return f"Attachment {name}:\n{fenced(text)}"
 
 
 def with_attachments(prompt: str, attachments: Sequence[Attachment], folder: str) -> str:

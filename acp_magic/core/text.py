@@ -47,6 +47,13 @@ def last_lines(text: str, count: int = 8) -> str:
     return "\n".join("  " + line[:300] for line in lines[-count:])
 
 
+def fenced(code: str, language: str = "") -> str:
+    """As a Markdown block, whose fence is longer than any in it, so that it cannot close it."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", code))])
+    label, body = re.sub(r"[^A-Za-z0-9+#.-]", "", language), code.removesuffix("\n")
+    return f"{fence}{label}\n{body}\n{fence}"
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest known word, if one is near."""
     from difflib import get_close_matches

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from acp_magic.core.errors import BadInput
+from acp_magic.core.files import replace_file
 from acp_magic.core.platforms import require_posix
 
 Record = dict[str, Any]
@@ -86,19 +87,9 @@ class RecordFile:
 
     def keep_only(self, keys: Collection[str]) -> None:
         """Drop the other records, and superseded ones."""
-        with self._locked() as file:
+        with self._locked():
             kept = sorted(found for key, found in self._lines.items() if key in keys)
-            target = self.path.resolve()
-            spare = target.with_name(f".{target.name}.{os.getpid()}")
-            try:
-                with spare.open("wb") as replacement:
-                    replacement.writelines(line + b"\n" for _, line in kept)
-                    replacement.flush()
-                    os.fsync(replacement.fileno())
-                spare.chmod(os.fstat(file.fileno()).st_mode)
-                spare.replace(target)
-            finally:
-                spare.unlink(missing_ok=True)
+            replace_file(self.path, (line + b"\n" for _, line in kept))
 
     @staticmethod
     def _stamp(status: os.stat_result) -> tuple[int, int, int]:

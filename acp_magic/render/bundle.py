@@ -1,10 +1,11 @@
 """A finished turn as one output in three formats."""
 
 from acp_magic.core.events import Notice
+from acp_magic.core.text import fenced
 from acp_magic.core.turn import Block, Passage, Turn
 from acp_magic.render import html, plain, wording
 from acp_magic.render.budget import LEFT_OUT, Budget
-from acp_magic.render.inert import fenced, inert_markdown, inert_text
+from acp_magic.render.inert import inert_markdown, inert_text
 from acp_magic.render.markdown import Document
 
 

@@ -6,13 +6,12 @@ from html import escape
 from typing import NamedTuple
 
 from acp_magic.core.events import Diff
-from acp_magic.core.text import one_line, printable, revealed
+from acp_magic.core.text import fenced, one_line, printable, revealed
 from acp_magic.core.turn import Turn
 from acp_magic.render import wording
 from acp_magic.render.bundle import bundle
 from acp_magic.render.columns import Table, columns, table_forms
 from acp_magic.render.export_page import page
-from acp_magic.render.inert import fenced
 
 
 class Part(NamedTuple):

@@ -2,6 +2,7 @@
 
 import re
 
+from acp_magic.core.text import fenced
 from acp_magic.render.markdown import Document
 
 _RISKY = r"<|!(?=\[)|(?<=\])[(:](?! ?(?:https?://|mailto:))|`(?=``)|~(?=~~)"
@@ -23,13 +24,6 @@ def _defuse(match: re.Match[str]) -> str:
 def inert_text(text: str) -> str:
     """Tags, images and links other than web links become the characters that spell them."""
     return _RISKY_OR_CODE.sub(_defuse, text)
-
-
-def fenced(code: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", code))])
-    return (
-        f"{fence}{re.sub(r'[^A-Za-z0-9+#.-]', '', language)}\n{code.removesuffix(chr(10))}\n{fence}"
-    )
 
 
 def inert_markdown(document: Document) -> str:

@@ -1,16 +1,15 @@
 """Writing replies to a file for other people to read."""
 
 import os
-import shutil
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from pathlib import Path
-from uuid import uuid4
 
 from acp_magic.agents import registry
 from acp_magic.core import codec
 from acp_magic.core.errors import AgentNotFound, BadInput
 from acp_magic.core.events import Recorded
+from acp_magic.core.files import replace_file
 from acp_magic.core.turn import Turn
 from acp_magic.recordings.redaction import Redactor
 from acp_magic.render.export import Report, transcript
@@ -61,22 +60,9 @@ def destination(path: Destination) -> Path:
 
 
 def write(report: Report, path: Path) -> Path:
-    """By way of a spare file, so that a failure leaves what was there."""
     text = _FORMS[path.suffix.lower()](report)
-    target = Path(os.path.realpath(path))
-    spare = target.with_name(f".acp-export-{uuid4().hex}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with spare.open("x", encoding="utf-8") as file:
-                if target.is_file():
-                    shutil.copymode(target, spare)
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            spare.replace(target)
-        finally:
-            spare.unlink(missing_ok=True)
+        replace_file(path, [text.encode()])
     except OSError as error:
         raise BadInput(f"Cannot export to {path}: {error.strerror}.") from None
     return path
