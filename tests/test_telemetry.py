@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from contextlib import nullcontext
 
 import pytest
 from opentelemetry import metrics, trace
@@ -12,8 +13,10 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
+import acp_magic as acp
 from acp_magic.core.errors import BadInput
 from acp_magic.sessions import telemetry
+from tests.support.routes import FRAMED, TRANSPORTS, Python, magic_route, scripted
 
 SECRET = "sk-0123456789abcdef"
 WORK = """
@@ -131,6 +134,28 @@ def test_a_failure_is_marked_and_its_message_redacted(session, reported, monkeyp
     assert spans["execute_tool other"].end_time == turn.end_time
     monkeypatch.setenv(telemetry.CAPTURE, "true")
     assert "bad [redacted:MY_KEY]" in reported(reply)[0]["invoke_agent fake"].status.description
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+@pytest.mark.parametrize(
+    "way_in", [lambda: nullcontext(Python()), magic_route], ids=["python", "magic"]
+)
+def test_a_secret_is_in_no_span(sdk, monkeypatch, transport, way_in):
+    monkeypatch.setenv(telemetry.CAPTURE, "true")
+    monkeypatch.setattr(acp.manager, "telemetry", True)
+    monkeypatch.setattr("acp_magic.transports.stdio.SILENCE_S", 60)
+    acp.register_agent(scripted(transport))
+    script = f"key = {SECRET!r}; say(key[:9]); say(key[9:])"
+    if transport in FRAMED:
+        script += "; raw(asking(key)); responses.get(); raw(outcome(output=key))"
+    exporter, _ = sdk
+    exporter.clear()
+    with way_in() as route:
+        assert SECRET in route.ask(script).text
+        route.ask("os.write(2, os.environb[b'MY_KEY']); os._exit(1)", no_raise_error=True)
+    spans = [span.to_json() for span in exporter.get_finished_spans()]
+    assert sum("invoke_agent fake" in span and "redacted:MY_KEY" in span for span in spans) == 2
+    assert not any(part in span for span in spans for part in (SECRET[:9], SECRET[9:]))
 
 
 def test_a_missing_api_names_the_install_command(monkeypatch):

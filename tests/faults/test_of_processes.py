@@ -1,10 +1,12 @@
 """Agents that do not start, do not finish or do not go away."""
 
+import gc
 import json
 import os
 import shlex
 import signal
 import threading
+import tracemalloc
 
 import psutil
 import pytest
@@ -25,6 +27,9 @@ orphan = "sleep 120 >/dev/null & echo $!"
 daemon = subprocess.check_output(orphan, shell=True, start_new_session=True)
 family = json.dumps([os.getpid(), child.pid, detached.pid, int(daemon)])
 """
+SOURCE = os.path.join(*acp.__path__, "*")
+#: Each is kept, for the metrics.
+MOST_BYTES_OF_A_REPLY = 10_000
 STUBBORN = "signal.signal(signal.SIGTERM, signal.SIG_IGN)"
 REFUSALS = {
     "acp": "fail({'code': -32000, 'message': 'Who are you?'})",
@@ -132,14 +137,26 @@ def test_timeouts_and_crashes_leak_nothing(route, transport, monkeypatch):
     def held():
         return threading.active_count(), me.num_fds(), len(me.children())
 
+    def time_out(times):
+        for _ in range(times):
+            reply = route.ask("cancelled.wait()", timeout=0.001, no_raise_error=True, quiet=True)
+            assert reply.status == "timeout"
+
     before = held()
     if transport == "pty":  # Ctrl-C may come before the prompt has been read.
         monkeypatch.setattr("acp_magic.sessions.exchange.CANCEL_GRACE_S", 0.05)
     route.ask("say('started')")
+    time_out(1)
     # Without a protocol, a timeout may cost a process.
-    for _ in range(200 if transport in FRAMED else 4):
-        reply = route.ask("cancelled.wait()", timeout=0.001, no_raise_error=True, quiet=True)
-        assert reply.status == "timeout"
+    times = 200 if transport in FRAMED else 8
+    tracemalloc.start()
+    try:
+        time_out(times)
+        gc.collect()
+        ours = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, SOURCE)])
+    finally:
+        tracemalloc.stop()
+    assert 0 < sum(trace.size for trace in ours.traces) < times * MOST_BYTES_OF_A_REPLY
     assert route.ask("os._exit(1)", no_raise_error=True).status == "failed"
     route.kill()
     eventually(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
