@@ -7,6 +7,7 @@ the agent and other load; memory is the rise in its peak. Each figure is from a 
 """
 
 import contextlib
+import io
 import multiprocessing
 import os
 import resource
@@ -50,7 +51,7 @@ def late_text(route, size):
             return count == size
 
         eventually(all_there, 600)
-        with contextlib.redirect_stdout(None):
+        with contextlib.redirect_stdout(io.StringIO()):
             route.kill()  # Which brings the recording and the output up to date.
 
 
