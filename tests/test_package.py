@@ -38,4 +38,4 @@ def test_loading_imports_nothing_heavy():
 
 def test_a_plain_script_needs_no_ipython():
     used = modules_after("import acp_magic as acp; assert acp.ask('demo:brief', 'ls').text")
-    assert not used & {"IPython", "pandas", "ipywidgets", "markdown_it"}
+    assert not used & {"IPython", "pandas", "ipywidgets", "markdown_it", "acp_magic.rules"}

@@ -9,6 +9,8 @@ It writes two lines on the lifeline: the command's pid, then its exit code.
 It starts before every agent, so it imports as little as it can.
 """
 
+# `signal` only wraps this in enums, which would add a fifth to the time that we take to start.
+import _signal as signal  # type: ignore[import-not-found]
 import os
 import select
 import sys
@@ -30,8 +32,6 @@ def start(command: list[str]) -> int:
     if pid := os.fork():
         return pid
     try:
-        import signal
-
         os.setsid()
         if os.isatty(0):
             import fcntl
@@ -55,8 +55,6 @@ class Guard:
         self.told_to_stop = False
         self.signals, writer = os.pipe()
         os.set_blocking(writer, False)
-
-        import signal
 
         signal.set_wakeup_fd(writer)
         signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -93,7 +91,6 @@ class Guard:
 
     def end_all(self) -> None:
         import contextlib
-        import signal
 
         import psutil
 

@@ -5,15 +5,17 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acp_magic.agents.launch import Extras
 from acp_magic.core import events as ev
 from acp_magic.core.forms import Form
 from acp_magic.core.turn import KERNEL_PREFIX, ToolCall, Turn
-from acp_magic.rules import Rule, grants_for
 from acp_magic.sessions.permissions import Policy
 from acp_magic.transports.base import Transport
+
+if TYPE_CHECKING:
+    from acp_magic.rules import Rule
 
 _INSPECTING = (f"{KERNEL_PREFIX}list_variables", f"{KERNEL_PREFIX}describe_variable")
 
@@ -31,7 +33,7 @@ class Question:
     id: int
     call: ToolCall
     #: The rules that "Allow for this session" would grant; none if no rule fits the call.
-    grants: tuple[Rule, ...]
+    grants: "tuple[Rule, ...]"
 
     @property
     def choices(self) -> list[Choice]:
@@ -50,7 +52,7 @@ class Desk:
     transport: Transport
 
     def __init__(
-        self, turn: Turn, policy: Policy, granted: list[Rule], add: Callable[[ev.Event], None]
+        self, turn: Turn, policy: Policy, granted: "list[Rule]", add: Callable[[ev.Event], None]
     ) -> None:
         #: By id, oldest first. A plain dict is slow to empty from its front.
         self.open: OrderedDict[int, Question | Inquiry] = OrderedDict()
@@ -79,6 +81,8 @@ class Desk:
         elif decision := self._policy.decision(call, launch, self._granted):
             self._settle(request.id, decision)
         else:
+            from acp_magic.rules import grants_for
+
             self._add(request)
             self._hold(Question(request.id, call, grants_for(call, launch.cwd)))
 

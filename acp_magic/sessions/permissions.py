@@ -4,13 +4,25 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acp_magic.agents.launch import Launch
 from acp_magic.core.errors import BadInput
 from acp_magic.core.events import Decision
 from acp_magic.core.options import Options, standing
 from acp_magic.core.turn import WRITING_KINDS, ToolCall
-from acp_magic.rules import Rule, allowing, denying, parse_rules
+
+if TYPE_CHECKING:
+    from acp_magic.rules import Rule
+
+
+def _parsed(texts: Sequence[str] | None) -> "tuple[Rule, ...]":
+    """Most first turns have no rule, and need not wait for the language to be imported."""
+    if not texts:
+        return ()
+    from acp_magic.rules import parse_rules
+
+    return parse_rules(texts)
 
 
 def within(call: ToolCall, folders: Sequence[str], cwd: str) -> bool:
@@ -35,8 +47,8 @@ class Policy:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._allowed = parse_rules(options.allow or ())
-        self._denied = parse_rules(options.deny or ())
+        self._allowed = _parsed(options.allow)
+        self._denied = _parsed(options.deny)
         self._planning = options.mode == "plan"
         #: Other agents work in the same folder at the same time.
         self.shares_folder = False
@@ -85,14 +97,18 @@ class Policy:
         return agent.plan_mode if read_only else None
 
     def denial(self, call: ToolCall, launch: Launch) -> Decision | None:
+        from acp_magic.rules import denying
+
         if rule := denying(self._denied, call, launch.cwd):
             return Decision(call.id, False, f"--deny {rule}")
         if self._read_only(launch) and call.kind in (*WRITING_KINDS, "switch_mode"):
             return Decision(call.id, False, "--mode plan" if self._planning else "read-only mode")
         return None
 
-    def decision(self, call: ToolCall, launch: Launch, granted: list[Rule]) -> Decision | None:
+    def decision(self, call: ToolCall, launch: Launch, granted: "list[Rule]") -> Decision | None:
         """None leaves it to the user."""
+        from acp_magic.rules import allowing
+
         if denial := self.denial(call, launch):
             return denial
         # A command may write. In plan mode only a rule that names it, or the user, lets it run.

@@ -16,7 +16,6 @@ from acp_magic.agents.launch import Launch
 from acp_magic.core.errors import AgentExited, BadInput
 from acp_magic.core.events import Event
 from acp_magic.core.options import Options
-from acp_magic.rules import Rule
 from acp_magic.sessions import interrupts, loop
 from acp_magic.sessions.connection import Connection
 from acp_magic.sessions.conversation import Cell, Conversation
@@ -27,6 +26,7 @@ from acp_magic.sessions.supplies import supplied
 from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher, check_callbacks
 
 if TYPE_CHECKING:
+    from acp_magic.rules import Rule
     from acp_magic.sessions.isolation import Isolation
     from acp_magic.sessions.manager import Manager
     from acp_magic.tools import Toolbox
