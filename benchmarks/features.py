@@ -83,7 +83,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for files in FEATURES[-1][1]:
             make_repository(Path(folder, str(files)), files)
-        kernel = Kernel(folder)
+        kernel = Kernel(folder, patience_s=600)
         try:
             timed(kernel, LOAD)
             print("| feature | size | magic, ms | Python, ms |\n|---|---|---|---|")

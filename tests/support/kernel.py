@@ -17,7 +17,7 @@ class Run:
 
     def until(self, condition):
         while True:
-            message = self.kernel.client.get_iopub_msg(timeout=30)
+            message = self.kernel.client.get_iopub_msg(timeout=self.kernel.patience_s)
             if message["parent_header"].get("msg_id") == self.request:
                 self.messages.append(message)
                 if condition(message):
@@ -71,7 +71,8 @@ class Run:
 
 
 class Kernel:
-    def __init__(self, cwd):
+    def __init__(self, cwd, patience_s=30):
+        self.patience_s = patience_s
         self.manager, self.client = start_new_kernel(cwd=str(cwd))
 
     def start(self, code, *, live=False, cell_id=None):
