@@ -39,6 +39,10 @@ class Scratch:
             self._folder = TemporaryDirectory(prefix="acp-magic-", ignore_cleanup_errors=True)
         return str(self._folder.name)
 
+    @property
+    def path_if_made(self) -> str:
+        return self.path if self._folder else ""
+
     def fill(self, text: str) -> str:
         return text.replace("{scratch}", self.path) if "{scratch}" in text else text
 

@@ -4,8 +4,9 @@ A killed kernel runs no clean-up, so this script does it from outside. It holds 
 socket, the lifeline; when the other end closes, for whatever reason, it ends the whole tree.
 It writes two lines on the lifeline: the command's pid, then its exit code.
 
-    python -I -S guard.py LIFELINE_FD PSUTIL_FOLDER COMMAND...
+    python -I -S guard.py LIFELINE_FD PSUTIL_FOLDER SCRATCH COMMAND...
 
+SCRATCH, unless empty, is a folder to remove at the end, as it may hold secrets.
 It starts before every agent, so it imports as little as it can.
 """
 
@@ -115,7 +116,7 @@ class Guard:
 
 
 def main() -> None:
-    given, psutil_folder, *command = sys.argv[1:]
+    given, psutil_folder, scratch, *command = sys.argv[1:]
     sys.path.append(psutil_folder)
     # A copy is not inherited by the command, and has a number low enough for select().
     lifeline = os.dup(int(given))
@@ -128,6 +129,10 @@ def main() -> None:
     guard.report(guard.pid)
     guard.watch()
     guard.end_all()
+    if scratch:
+        import shutil
+
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -74,6 +74,7 @@ class Process:
     """Callbacks run on the process's thread. `on_exit` comes once, after all its output.
 
     With `terminal`, the child's three streams are one pty, and all it prints counts as stdout.
+    The folder `scratch` goes when the child does, even if we have been killed.
     """
 
     def __init__(
@@ -85,6 +86,7 @@ class Process:
         on_output: Callable[[str, str], None],
         on_exit: Callable[[int], None],
         terminal: bool = False,
+        scratch: str = "",
     ) -> None:
         require_posix()
         self.pid: int | None = None
@@ -94,11 +96,11 @@ class Process:
         self._unsent = bytearray()
         self._closing_input = False
         self._lock = threading.Lock()
-        self._spawn(command, cwd, env, terminal)
+        self._spawn([scratch, *command], cwd, env, terminal)
         self._thread = threading.Thread(target=self._run, name="acp-magic process", daemon=True)
 
     def _spawn(
-        self, command: Sequence[str], cwd: str, env: Mapping[str, str], terminal: bool
+        self, arguments: Sequence[str], cwd: str, env: Mapping[str, str], terminal: bool
     ) -> None:
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
             self._lifeline, far_end = socket.socketpair()
@@ -120,7 +122,7 @@ class Process:
             ours.callback(self._stdin.close)
             guard = [sys.executable, "-I", "-S", str(_GUARD), str(far_end.fileno())]
             self._guard = subprocess.Popen(
-                [*guard, _psutil_folder(), *command],
+                [*guard, _psutil_folder(), *arguments],
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stdout if terminal else stderr,

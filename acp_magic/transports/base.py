@@ -130,6 +130,7 @@ class Transport(ABC):
             env,
             on_output=keep,
             on_exit=go_on,
+            scratch=scratch.path_if_made,
         )
         self.process.start()
         self.process.close_input()
@@ -153,6 +154,7 @@ class Transport(ABC):
             on_output=self._on_output,
             on_exit=on_exit,
             terminal=self.on_terminal,
+            scratch=scratch.path_if_made,
         )
         self.process.start()
 

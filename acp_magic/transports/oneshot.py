@@ -126,7 +126,12 @@ class OneShotTransport(Transport):
         self._screen = Screen()
         try:
             self.process = self._latest = Process(
-                command, self.launch.cwd, env, on_output=self._on_output, on_exit=on_exit
+                command,
+                self.launch.cwd,
+                env,
+                on_output=self._on_output,
+                on_exit=on_exit,
+                scratch=scratch.path_if_made,
             )
         except OSError:
             scratch.remove()

@@ -104,6 +104,9 @@ def test_nothing_outlives_the_kernel(everyone, folder, ending):
     """One agent on each transport, all in mid-turn."""
     kernel = everyone(FAMILY + STUBBORN * (ending == "sigkill"))
     script = "open(DIALECT, 'w').write(family); time.sleep(120)"
+    (temporary := folder / "temporary").mkdir()
+    kernel.run(f"import tempfile; tempfile.tempdir = {str(temporary)!r}")
+    kernel.run("for agent in acp.available_agents(): agent.definition.env['S'] = '{scratch}'")
     for name in TRANSPORTS:
         assert not kernel.run(f"%acp on-{name} --bg {script}").error
     pids = []
@@ -112,6 +115,7 @@ def test_nothing_outlives_the_kernel(everyone, folder, ending):
     kernel.run("import os, time, warnings; warnings.filterwarnings('ignore', '.*use of fork')")
     worker = "worker" in ending and kernel.value("os.fork() or time.sleep(120) or os._exit(0)")
     assert all(map(is_running, pids))
+    assert len(os.listdir(temporary)) == len(TRANSPORTS)
     try:
         if ending == "shutdown":
             kernel.manager.shutdown_kernel()
@@ -119,7 +123,7 @@ def test_nothing_outlives_the_kernel(everyone, folder, ending):
             kernel.manager.restart_kernel(now=True)
         else:
             os.kill(kernel.value("os.getpid()"), signal.SIGKILL)
-        eventually(lambda: not any(map(is_running, pids)), 50)
+        eventually(lambda: not any(map(is_running, pids)) and not os.listdir(temporary), 50)
     finally:
         if worker:
             os.kill(worker, signal.SIGKILL)
