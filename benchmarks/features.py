@@ -83,7 +83,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for files in FEATURES[-1][1]:
             make_repository(Path(folder, str(files)), files)
-        kernel = Kernel(folder, patience_s=600)
+        kernel = Kernel(folder)
+        kernel.patience_s = 600  # Removing the copies can take a slow disk a minute.
         try:
             timed(kernel, LOAD)
             print("| feature | size | magic, ms | Python, ms |\n|---|---|---|---|")

@@ -71,8 +71,9 @@ class Run:
 
 
 class Kernel:
-    def __init__(self, cwd, patience_s=30):
-        self.patience_s = patience_s
+    patience_s = 30
+
+    def __init__(self, cwd):
         self.manager, self.client = start_new_kernel(cwd=str(cwd))
 
     def start(self, code, *, live=False, cell_id=None):
