@@ -106,7 +106,6 @@ class Transport(ABC):
                     printed.append(text)
 
         def go_on(code: int) -> None:
-            scratch.remove()
             with self._step():
                 try:
                     if code or self.stopping or not self.agent.asking_env:
@@ -124,14 +123,8 @@ class Transport(ABC):
             if self.stopping:  # It may have come just as one process gave way to the other.
                 self.process.stop()
 
-        self.process = Process(
-            [self.launch.program, *self.agent.settings_args],
-            self.launch.cwd,
-            env,
-            on_output=keep,
-            on_exit=go_on,
-            scratch=scratch.path_if_made,
-        )
+        command = [self.launch.program, *self.agent.settings_args]
+        self.process = self._new_process(command, env, scratch, keep, go_on)
         self.process.start()
         self.process.close_input()
 
@@ -142,21 +135,40 @@ class Transport(ABC):
     def _spawn(self) -> None:
         scratch = Scratch()
         command, env = self._command(scratch)
-
-        def on_exit(code: int) -> None:
-            scratch.remove()
-            self._on_exit(code)
-
-        self.process = Process(
-            command,
-            self.launch.cwd,
-            env,
-            on_output=self._on_output,
-            on_exit=on_exit,
-            terminal=self.on_terminal,
-            scratch=scratch.path_if_made,
+        self.process = self._new_process(
+            command, env, scratch, self._on_output, self._on_exit, terminal=self.on_terminal
         )
         self.process.start()
+
+    def _new_process(
+        self,
+        command: list[str],
+        env: dict[str, str],
+        scratch: Scratch,
+        on_output: Callable[[str, str], None],
+        on_exit: Callable[[int], None],
+        *,
+        terminal: bool = False,
+    ) -> Process:
+        """`scratch` goes when the process does, or at once if there can be none."""
+
+        def clean_up(code: int) -> None:
+            scratch.remove()
+            on_exit(code)
+
+        try:
+            return Process(
+                command,
+                self.launch.cwd,
+                env,
+                on_output=on_output,
+                on_exit=clean_up,
+                terminal=terminal,
+                scratch=scratch.path_if_made,
+            )
+        except OSError:
+            scratch.remove()
+            raise
 
     def renew(self, sink: Sink, notify: Callable[[str, Any], None]) -> bool:
         """Begin an unrelated conversation in the same process, if the protocol allows it."""

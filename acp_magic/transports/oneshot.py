@@ -113,7 +113,6 @@ class OneShotTransport(Transport):
         given: str = "",
     ) -> None:
         def on_exit(code: int) -> None:
-            scratch.remove()
             self._notify("exit", code)
             self._end_last_line()
             with self._step():
@@ -124,18 +123,9 @@ class OneShotTransport(Transport):
                     then(code)
 
         self._screen = Screen()
-        try:
-            self.process = self._latest = Process(
-                command,
-                self.launch.cwd,
-                env,
-                on_output=self._on_output,
-                on_exit=on_exit,
-                scratch=scratch.path_if_made,
-            )
-        except OSError:
-            scratch.remove()
-            raise
+        self.process = self._latest = self._new_process(
+            command, env, scratch, self._on_output, on_exit
+        )
         self._running = True
         self.process.write(given)
         self.process.close_input()
