@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 AGENTS := .cache/agents
-OLDEST := .cache/oldest
-PY313 := .cache/py313
+ARROW := .cache/arrow
+NPM_INSTALL := npm install --no-audit --no-fund --no-package-lock --loglevel=error
 
-.PHONY: demo test lint test-browser test-oldest test-py313 test-install test-agents test-openclaw
+.PHONY: demo test lint test-browser test-arrow test-install test-agents test-openclaw
 .PHONY: agents bench bench-agents soak notebooks tables screenshots
 
 demo: .venv/demo.done
@@ -24,34 +24,31 @@ lint: .venv/test.done .venv/lint.done
 test-browser: .venv/test.done
 	$(BIN)/pytest -q tests/browser
 
-# Needs npm. Installs the real CLIs (about 5 GB) into $(AGENTS).
+# Needs Node.js 26. Installs the real CLIs (about 5 GB) into $(AGENTS).
 test-agents: agents
 	tests/agents/isolated.sh $(BIN)/pytest -q -n 3 tests/agents
 
-# Not in CI, for its size. It needs the Node that comes with the other agents.
+# Not in CI, for its size.
 test-openclaw: agents
-	PATH="$(CURDIR)/$(AGENTS)/node_modules/.bin:$$PATH" npm install --prefix .cache/openclaw \
-		--no-audit --no-fund --no-package-lock --loglevel=error openclaw@2026.9.6
+	$(NPM_INSTALL) --prefix .cache/openclaw openclaw@2026.9.6
 	tests/agents/isolated.sh $(BIN)/pytest -q tests/openclaw
 
+# Node.js is linked in, as the folder that it is installed in may hold a person's own agents.
 agents: .venv/test.done $(AGENTS)/package.json
-	tests/agents/install_python_agents.sh $(BIN)/python $(AGENTS)/python
+	@node -e 'if (parseInt(process.versions.node) < 26) throw "The agents need Node.js 26 or later."'
+	ln -sf "$$(node -p process.execPath)" $(AGENTS)/node_modules/.bin/node
+	tests/agents/install_python_agents.sh $(BIN)/uv $(AGENTS)/python
 
 # Needs Chromium too. It installs what is committed.
 test-install: .venv/test.done
 	$(BIN)/pytest -q tests/install
 
-# Needs Chromium too: on ipykernel 6 the buttons reach a running cell in another way.
-test-oldest: $(OLDEST)/done
-	IPYKERNEL_MAJOR=6 $(OLDEST)/bin/pytest -q -n 3
-	$(OLDEST)/bin/pytest -q tests/browser -k jupyterlab
+# pyarrow changes how pandas keeps all text, so the tests run again in an environment that has it.
+test-arrow: $(ARROW)/done
+	$(ARROW)/bin/pytest -q -n 3
+	$(ARROW)/bin/pytest -q tests/arrow
 
-# Only this one has pyarrow, so pandas is tested both with it and without.
-test-py313: $(PY313)/done
-	$(PY313)/bin/pytest -q -n 3
-	$(PY313)/bin/pytest -q tests/arrow
-
-# Needs npm and Chromium. Installs the peers into .cache/peers.
+# Needs Node.js 26 and Chromium. Installs the peers into .cache/peers.
 bench: .venv/test.done
 	$(BIN)/python -m compileall -q acp_magic benchmarks
 	$(BIN)/python -m benchmarks.peer_clients
@@ -77,34 +74,27 @@ tables: .venv/test.done
 screenshots: .venv/test.done
 	ACP_MAGIC_PATH= PYTHONPATH=. $(BIN)/python docs/screenshots.py
 
+# $(call require_python,PROGRAM,ADVICE)
+require_python = $1 -c 'import sys; sys.exit(sys.version_info < (3, 15) and \
+	"acp-magic needs Python 3.15 or later, and $1 is older. $2")'
+
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
-		"acp-magic needs Python 3.11 or later. Try: make PYTHON=python3.12")'
+	@$(call require_python,$(PYTHON),Try: make PYTHON=python3.15)
 	$(PYTHON) -m venv .venv
 
 EXTRAS_demo := lab,plot,kernel
 
 .venv/%.done: pyproject.toml | $(BIN)/python
+	@$(call require_python,$(BIN)/python,Remove .venv and run make again.)
 	$(BIN)/python -m pip install --quiet --editable '.[$(or $(EXTRAS_$*),$*)]'
 	touch $@
 
 $(AGENTS)/package.json: tests/agents/package.json
 	mkdir -p $(AGENTS)
 	cp $< $@
-	npm install --prefix $(AGENTS) --no-audit --no-fund --no-package-lock --loglevel=error || { rm $@; false; }
+	$(NPM_INSTALL) --prefix $(AGENTS) || { rm $@; false; }
 
-# $(call environment,PYTHON_VERSION,UV_ARGUMENTS) makes the target's folder a venv for the tests.
-define environment
-	python=$$(tests/find_python.sh $1 "$(CURDIR)/.cache/python$1") && "$$python" -m venv --clear $(@D)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) $2 --editable '.[test]'
-	$(@D)/bin/python -m compileall -q acp_magic
+$(ARROW)/done: pyproject.toml | .venv/test.done
+	$(BIN)/python -m venv --clear $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) 'pyarrow>=27' --editable '.[test]'
 	touch $@
-endef
-
-$(OLDEST)/done: pyproject.toml tests/floors.py | .venv/test.done
-	mkdir -p .cache
-	$(BIN)/python -m tests.floors >.cache/floors.txt
-	$(call environment,3.11,--constraints .cache/floors.txt)
-
-$(PY313)/done: pyproject.toml | .venv/test.done
-	$(call environment,3.13,pyarrow)
