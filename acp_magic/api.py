@@ -3,7 +3,10 @@
 import os
 import warnings
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
+lazy from concurrent.futures import Executor
+
+lazy from pandas import DataFrame
 
 from acp_magic.core.options import Options
 from acp_magic.recordings.recording import Recording
@@ -14,20 +17,16 @@ from acp_magic.sessions.session import OnEvent, Session, checked_prompt
 from acp_magic.sessions.supplies import supplied
 from acp_magic.sessions.targets import parse_target
 from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher, check_callbacks
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from pandas import DataFrame
-
-    from acp_magic.evaluation.batch import Batch
-    from acp_magic.evaluation.comparison import Comparison
+lazy from acp_magic.evaluation.batch import Batch
+lazy from acp_magic.evaluation.comparison import Comparison, begin_comparison
+lazy from acp_magic.evaluation.runner import Runner
+lazy from acp_magic.notebook.progress import progress_bar
+lazy from acp_magic.sessions.preview import preview
+lazy from acp_magic.sessions.summary import metrics_of
 
 
 def _preview(prompt: str, options: Options, session: Session | None) -> object:
     """A string, where the caller's type says a result: a dry run is only for looking at."""
-    from acp_magic.sessions.preview import preview
-
     return preview(prompt, options, session, None)
 
 
@@ -68,10 +67,8 @@ def compare(
     on_permission: OnPermission | None = None,
     on_question: OnQuestion | None = None,
     **options: Any,
-) -> "Comparison":
+) -> Comparison:
     """Ask several agents at once. Raises only if none of them answered."""
-    from acp_magic.evaluation.comparison import begin_comparison
-
     given = supplied(Options.from_keywords(options))
     if given.dry_run:
         return cast("Comparison", _preview(checked_prompt(prompt), given, None))
@@ -84,18 +81,15 @@ def batch(
     prompts: Any,
     agents: str | Iterable[str],
     *,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     on_permission: OnPermission | None = None,
     **options: Any,
-) -> "Batch":
+) -> Batch:
     """Run every prompt on every agent, `repeats` times, each in a fresh conversation.
 
     `prompts` is a list, a mapping of names to prompts, or a DataFrame with a `prompt` column and
     optionally `check`, `setup` and `ref`. An interrupt returns the runs that had finished.
     """
-    from acp_magic.evaluation.runner import Runner
-    from acp_magic.notebook.progress import progress_bar
-
     runner = Runner(
         prompts,
         agents,
@@ -119,8 +113,6 @@ def recording(path: str | os.PathLike[str], mode: str = "auto") -> Recording:
     return Recording(path, mode)
 
 
-def metrics(tools: bool = False) -> "DataFrame":
+def metrics(tools: bool = False) -> DataFrame:
     """A row per turn so far; or with `tools`, per tool call, with who decided it."""
-    from acp_magic.sessions.summary import metrics_of
-
     return metrics_of(manager.replies, tools=tools)

@@ -1,7 +1,9 @@
-import ast
+import inspect
 import subprocess
 import sys
 from pathlib import Path
+
+import pandas as pd
 
 import acp_magic as acp
 
@@ -16,10 +18,10 @@ def test_the_public_names():
     assert all(getattr(acp, name) is not None for name in dir(acp))
 
 
-def test_type_checkers_see_the_same_names():
-    tree = ast.parse(Path(acp.__file__).read_text())
-    typed = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname}
-    assert typed == set(dir(acp))
+def test_the_public_signatures_can_be_read():
+    assert inspect.signature(acp.metrics).return_annotation is pd.DataFrame
+    assert inspect.signature(acp.Reply.export).return_annotation is Path
+    assert inspect.signature(acp.batch).return_annotation is acp.Batch
 
 
 def modules_after(code):

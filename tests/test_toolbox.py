@@ -117,11 +117,16 @@ def test_a_function_gets_checked_arguments(toolbox):
 def untyped(x): ...
 def starred(*x: int): ...
 def opaque(x: Toolbox): ...
-def undefined(x: "Missing"): ...  # noqa: F821
+def undefined(x: Missing): ...  # noqa: F821
+
+
+def undefined_in_quotes(x: "Missing"): ...  # noqa: F821, UP037
 async def waiting(): ...
 
 
-@pytest.mark.parametrize("function", [untyped, starred, opaque, undefined, waiting, lambda: 1, 3])
+@pytest.mark.parametrize(
+    "function", [untyped, starred, opaque, undefined, undefined_in_quotes, waiting, lambda: 1, 3]
+)
 def test_an_unusable_function_is_refused(function):
     with pytest.raises(BadInput):
         function_tool(function)

@@ -42,9 +42,9 @@ class Agent:
     #: Where even the version does not tell: what its `--help` must match.
     help_pattern: str | None = None
     #: Other programs that go by this id, each driven in its own way.
-    variants: Sequence["Agent"] = field(default=(), repr=False)
+    variants: Sequence[Agent] = field(default=(), repr=False)
 
-    env: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)
+    env: Mapping[str, str] = field(default=frozendict(), hash=False, repr=False)
     #: Inherited variables that would stop it starting, or stop it asking.
     drop_env: Sequence[str] = ()
     #: Variables set to a fresh random secret, to lock a port that it would leave open.
@@ -78,7 +78,7 @@ class Agent:
     #: Its name for the mode in which it changes nothing.
     plan_mode: str = "plan"
     #: ACP config options that keep it asking, set if it offers them.
-    asking_config: Mapping[str, str] = field(default_factory=dict, hash=False)
+    asking_config: Mapping[str, str] = field(default=frozendict(), hash=False)
     #: Arguments that print its settings, and what turns those into variables that make it ask.
     settings_args: Sequence[str] = ()
     asking_env: Callable[[str, Mapping[str, str], Iterable[str]], Mapping[str, str]] | None = None
@@ -95,7 +95,7 @@ class Agent:
     #: Whether it says what a turn cost; None if that is not known beforehand.
     reports_cost: bool | None = None
     #: The kinds of its tools, by name, where it does not say.
-    tool_kinds: Mapping[str, str] = field(default_factory=dict, hash=False)
+    tool_kinds: Mapping[str, str] = field(default=frozendict(), hash=False)
     #: An error that matches means that it is not signed in.
     signed_out_pattern: str | None = None
     #: A default model that matches is a hosted one that the user did not choose.

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+lazy from tempfile import TemporaryDirectory
 
 from acp_magic.agents import search
 from acp_magic.agents.agent import Agent
@@ -21,23 +22,21 @@ class Extras:
     """More for the command line and environment. `files` are written in `{scratch}`."""
 
     args: Sequence[str] = ()
-    env: Mapping[str, str] = field(default_factory=dict, repr=False)
-    files: Mapping[str, str] = field(default_factory=dict, repr=False)
+    env: Mapping[str, str] = field(default=frozendict(), repr=False)
+    files: Mapping[str, str] = field(default=frozendict(), repr=False)
 
 
 class Scratch:
     """A private folder, made only if it is wanted."""
 
     def __init__(self) -> None:
-        self._folder: Any = None
+        self._folder: TemporaryDirectory[str] | None = None
 
     @property
     def path(self) -> str:
         if self._folder is None:
-            from tempfile import TemporaryDirectory
-
             self._folder = TemporaryDirectory(prefix="acp-magic-", ignore_cleanup_errors=True)
-        return str(self._folder.name)
+        return self._folder.name
 
     @property
     def path_if_made(self) -> str:
@@ -73,19 +72,19 @@ class Launch:
     agent: Agent
     program: str
     cwd: str
-    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    env: Mapping[str, str] = field(default=frozendict(), repr=False)
     args: Sequence[str] = ()
     model: str | None = None
     effort: str | None = None
     #: In the agent's own words; None for its usual mode.
     mode: str | None = None
     add_dirs: Sequence[str] = ()
-    mcp_servers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    mcp_servers: Mapping[str, Mapping[str, Any]] = field(default=frozendict(), repr=False)
     #: The names of our own tools, if one of the servers is ours.
     tools: tuple[str, ...] = ()
     #: The top of its private copy, under --isolate, and the variables that go with that.
     workspace: str | None = None
-    workspace_env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    workspace_env: Mapping[str, str] = field(default=frozendict(), repr=False)
     #: The turn's deny rules, in the form that the agent takes them.
     restrictions: Extras = Extras()
 

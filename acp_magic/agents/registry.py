@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
+lazy from concurrent.futures import ThreadPoolExecutor
 
 from acp_magic.agents.agent import Agent
 from acp_magic.agents.catalog import BUILT_IN, DEFAULT_ORDER
@@ -101,8 +102,6 @@ def detect_agents(refresh: bool = False) -> list[AgentInfo]:
     ids = list(definitions())
     if all(map(_cached, ids)):
         return [get_agent(agent_id) for agent_id in ids]
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(len(ids)) as pool:
         return list(pool.map(get_agent, ids))
 

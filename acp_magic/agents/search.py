@@ -69,7 +69,7 @@ def packaged_version(program: str, packages: Sequence[str]) -> str | None:
         if found:
             try:
                 return str(json.loads(Path(root + found, "package.json").read_bytes())["version"])
-            except (OSError, ValueError, KeyError):
+            except OSError, ValueError, KeyError:
                 return None
         name = package.replace("-", "_")
         for record in real.parent.parent.glob(f"lib/python*/site-packages/{name}-*.dist-info"):

@@ -15,10 +15,12 @@ from pathlib import PurePath
 from typing import Any
 
 from xxhash import xxh3_128
+lazy import numpy as np
 
 from acp_magic.context.kinds import is_a, is_array, is_table
 from acp_magic.context.reprs import own_repr
 from acp_magic.recordings.recording import UNREAD
+lazy from acp_magic.context.tables import table_of
 
 BUDGET = 400_000_000
 _PER_NUMBER, _PER_PLAIN, _PER_OBJECT = 3, 60, 4_000
@@ -96,8 +98,6 @@ class Fingerprint:
                     self.add(item)
 
     def _numbers(self, block: Any) -> None:
-        import numpy as np
-
         block = np.ascontiguousarray(block, block.dtype.newbyteorder("<"))
         if block.dtype.kind in "mM":
             # Each version of a library has its own default unit of time.
@@ -139,8 +139,6 @@ class Fingerprint:
 
     def _compound(self, value: Any) -> None:
         if is_table(value):
-            from acp_magic.context.tables import table_of
-
             table_of(value).add_to(self)
         elif is_array(value):
             self._array(value)
@@ -177,8 +175,6 @@ class Fingerprint:
                 self.add(list(value.values()))
 
     def _array(self, array: Any) -> None:
-        import numpy as np
-
         if is_a(array, "numpy.ma", "MaskedArray"):
             self._array(np.asarray(array.mask))
         array = np.asarray(array)

@@ -3,6 +3,8 @@
 from io import BytesIO
 from typing import Any
 
+lazy from PIL import ImageOps
+
 from acp_magic.context.fingerprint import Fingerprint
 from acp_magic.context.kinds import is_a
 from acp_magic.core.errors import BadInput
@@ -100,8 +102,6 @@ def add_figure(figure: Any, fingerprint: Fingerprint) -> None:
 
 
 def picture_png(picture: Any, fingerprint: Fingerprint) -> bytes:
-    from PIL import ImageOps
-
     if not 0 < picture.width * picture.height <= MAX_PIXELS:
         raise BadInput(
             f"The image is {picture.width:,} by {picture.height:,} pixels, and must have from 1 "

@@ -31,7 +31,7 @@ def _class_in_cells(kind: type) -> str | None:
 def source_of(value: Any) -> str | None:
     try:
         return dedent(inspect.getsource(value))
-    except (OSError, TypeError):
+    except OSError, TypeError:
         in_cell = isinstance(value, type) and value.__module__ == "__main__"
         return _class_in_cells(value) if in_cell else None
 

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any
 
+lazy import numpy as np
+
 from acp_magic.context.kinds import is_a
 from acp_magic.context.reprs import bounded_repr
 from acp_magic.context.tables import Column, Table
@@ -75,8 +77,6 @@ def table_summary(table: Table) -> str:
 
 
 def _range(array: Any) -> str:
-    import numpy as np
-
     scope = ""
     if array.size > MAX_RANGED:
         axis = int(np.argmax(array.shape))

@@ -1,12 +1,14 @@
 """pandas and Polars frames and series, read a column at a time so that nothing is copied."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy import numpy as np
+lazy import pandas as pd
+lazy import polars as pl
 
 from acp_magic.context.kinds import is_a
-
-if TYPE_CHECKING:
-    from acp_magic.context.fingerprint import Fingerprint
+lazy from acp_magic.context.fingerprint import Fingerprint
 
 #: pandas finds nulls among text and objects one by one. Past this many cells it is an estimate.
 MAX_COUNTED = 20_000_000
@@ -33,7 +35,7 @@ class Table(NamedTuple):
     #: The levels of the index, unless it only counts the rows.
     levels: list[Column]
 
-    def add_to(self, fingerprint: "Fingerprint") -> None:
+    def add_to(self, fingerprint: Fingerprint) -> None:
         columns = self.levels + self.columns
         fingerprint.note(self.kind, self.rows, len(self.levels), [c.nulls for c in columns])
         fingerprint.add([column.name for column in columns])
@@ -49,8 +51,6 @@ def _is_text(dtype: Any) -> bool:
 
 
 def _pandas_objects(values: Any, *, may_lack: bool) -> Any:
-    import numpy as np
-
     # pandas cannot convert all of Arrow's types once they have nulls.
     source = values.__arrow_array__() if hasattr(values.dtype, "pyarrow_dtype") else values
     block = np.asarray(source, dtype=object).tolist()
@@ -61,9 +61,6 @@ def _pandas_objects(values: Any, *, may_lack: bool) -> Any:
 
 
 def _pandas_column(name: Any, source: Any, step: int = 1) -> Column:
-    import numpy as np
-    import pandas as pd
-
     dtype, values = source.dtype, source.array
     meaning: Any = None
     raw: Any = None
@@ -113,8 +110,6 @@ class _Level(NamedTuple):
 
 
 def _pandas_index(index: Any) -> list[Column]:
-    import pandas as pd
-
     if isinstance(index, pd.MultiIndex):
         columns = []
         for name, labels, codes in zip(index.names, index.levels, index.codes, strict=True):
@@ -128,8 +123,6 @@ def _pandas_index(index: Any) -> list[Column]:
 
 
 def _polars_column(series: Any) -> Column:
-    import polars as pl
-
     dtype = series.dtype
     physical = series.to_physical() if dtype.is_temporal() else series
     numeric = physical.dtype.is_numeric() and physical.dtype not in (pl.Decimal, pl.Int128)
@@ -141,8 +134,6 @@ def _polars_column(series: Any) -> Column:
             return block.to_list()
         if not nulls:
             return block.to_numpy()
-        import numpy as np
-
         # Left to itself, Polars would turn integers into floats, and nulls into NaN.
         filled, missing = block.fill_null(0).to_numpy(), block.is_null().to_numpy()
         return np.concatenate([filled.view("u1"), missing.view("u1")])

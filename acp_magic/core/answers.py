@@ -5,6 +5,8 @@ import re
 from textwrap import dedent
 from typing import Any
 
+lazy from markdown_it import MarkdownIt
+
 from acp_magic.core.errors import AcpError
 
 _PYTHON = {"", "python", "python3", "py", "py3", "ipython", "ipython3"}
@@ -16,8 +18,6 @@ _ADVICE = "Ask for one JSON value in a ```json block; reply.text has the answer 
 
 def _blocks(text: str) -> list[tuple[str, str]]:
     """The language and content of each fenced block."""
-    from markdown_it import MarkdownIt
-
     tokens = MarkdownIt("commonmark", {"html": False}).disable("inline").parse(text)
     return [
         (re.split(r"[^\w+#-]", token.info.lower().lstrip(" {."))[0], token.content)

@@ -1,7 +1,7 @@
 """A question that an agent puts to the user, whichever protocol it came in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 _YES_NO = {"y": True, "yes": True, "n": False, "no": False}
@@ -14,7 +14,7 @@ class Field:
     #: string, number, integer, boolean, or array for several of the choices
     type: str = "string"
     #: Values to choose from, with their labels.
-    choices: Mapping[str, str] = field(default_factory=dict)
+    choices: Mapping[str, str] = frozendict()
     #: An answer outside the choices will do.
     open_ended: bool = False
     required: bool = True

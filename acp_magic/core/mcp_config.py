@@ -7,6 +7,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+lazy import json5
+
 Server = dict[str, Any]
 
 MAX_BYTES = 200_000
@@ -79,14 +81,13 @@ def _server(given: object, folder: Path) -> Server:
 
 def read_servers(path: Any) -> dict[str, Server]:
     """Raises ValueError with the cause, and never with a value that could be a secret."""
-    import json5  # Editors allow comments and trailing commas in these files.
-
     file = Path(os.path.expanduser(path)).absolute()
     try:
         with file.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise ValueError(f"it is over {MAX_BYTES:,} bytes")
+        # Editors allow comments and trailing commas in these files.
         config = json5.loads(data.decode(json.detect_encoding(data)), allow_duplicate_keys=False)
     except OSError as error:
         raise ValueError(f"cannot be read: {error.strerror}") from None

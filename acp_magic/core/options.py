@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from acp_magic.core.errors import BadInput
 from acp_magic.core.text import suggestion
+lazy from acp_magic.core.mcp_config import read_servers
 
 
 def _switch(value: object) -> bool:
@@ -37,7 +38,7 @@ def _seconds(value: Any) -> float:
     try:
         if float(value) > 0:
             return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError("must be a number of seconds above 0")
 
@@ -54,8 +55,6 @@ def _folders(value: Any) -> tuple[str, ...]:
 
 
 def _mcp_servers(value: Any) -> Mapping[str, Any]:
-    from acp_magic.core.mcp_config import read_servers
-
     return read_servers(value)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+lazy from difflib import get_close_matches
 
 _ESCAPES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
@@ -56,7 +57,5 @@ def fenced(code: str, language: str = "") -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest known word, if one is near."""
-    from difflib import get_close_matches
-
     nearest = get_close_matches(word, list(known), n=1)
     return f" Did you mean {nearest[0]}?" if nearest else ""

@@ -2,12 +2,10 @@
 
 import ast
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acp_magic.demo.summaries import CannotDo, code, table
-
-if TYPE_CHECKING:
-    from acp_magic.demo.server import Chat
+lazy from acp_magic.demo.server import Chat
 
 _ATTACHMENT = re.compile(r'(?ms)^Attachment "(.*?)":\n(`{3,})\n(.*?)\n\2$')
 _COLUMN = re.compile(r"(?m)^  (.+): (.+), (?:about )?([\d,]+) null$")
@@ -22,7 +20,7 @@ def _block(text: str, language: str = "") -> str:
     return f"````{language}\n{text.replace('````', '')}\n````"
 
 
-def profile(chat: "Chat") -> None:
+def profile(chat: Chat) -> None:
     if not chat.attached:
         raise CannotDo("Nothing is attached. Add `--with df` to the cell.")
     for name, text in chat.attached.items():
@@ -37,12 +35,12 @@ def profile(chat: "Chat") -> None:
             chat.say(f"To see the rows with gaps:\n\n{_block(line, 'python')}\n\n")
 
 
-def explain_failure(chat: "Chat") -> None:
+def explain_failure(chat: Chat) -> None:
     error = chat.attached.get("traceback", "").strip().rpartition("\n")[2]
     chat.say(f"The cell ended in {code(error)}. Working out a fix takes a real agent.")
 
 
-def _call(chat: "Chat", tool: str, arguments: dict[str, Any]) -> None:
+def _call(chat: Chat, tool: str, arguments: dict[str, Any]) -> None:
     server = next((server for server in chat.servers() if tool in server.tools()), None)
     if server is None:
         raise CannotDo(f"I have no tool {code(tool)}. Add `--kernel`, or `--tool` with a function.")
@@ -51,24 +49,24 @@ def _call(chat: "Chat", tool: str, arguments: dict[str, Any]) -> None:
     chat.say(f"{code(tool)} {'failed' if result.get('isError') else 'gave'}:\n\n{_block(text)}")
 
 
-def list_variables(chat: "Chat") -> None:
+def list_variables(chat: Chat) -> None:
     _call(chat, "list_variables", {})
 
 
-def inspect_variable(chat: "Chat", name: str) -> None:
+def inspect_variable(chat: Chat, name: str) -> None:
     _call(chat, "describe_variable", {"name": name})
 
 
-def run_python(chat: "Chat", source: str) -> None:
+def run_python(chat: Chat, source: str) -> None:
     _call(chat, "run_python", {"code": source.strip()})
 
 
-def call_function(chat: "Chat", source: str) -> None:
+def call_function(chat: Chat, source: str) -> None:
     try:
         call = ast.parse(source.strip(), mode="eval").body
         if not isinstance(call, ast.Call) or call.args:
             raise ValueError
         arguments = {str(word.arg): ast.literal_eval(word.value) for word in call.keywords}
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         raise CannotDo("Write the call with keywords and plain values: `call f(x=1)`.") from None
     _call(chat, ast.unparse(call.func), arguments)

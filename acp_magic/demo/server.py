@@ -5,17 +5,14 @@ import json
 import re
 import sys
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acp_magic.demo import skills
 from acp_magic.demo.notebook_skills import split_attachments
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from acp_magic.demo.mcp_client import McpClient
+lazy from acp_magic.demo.mcp_client import McpClient
 
 Json = dict[str, Any]
 
@@ -63,9 +60,7 @@ class Chat:
         model = {"id": "model", "name": "Model", "category": "model", "type": "select"}
         return [{**model, "currentValue": self.model, "options": choices}]
 
-    def servers(self) -> "Iterator[McpClient]":
-        from acp_magic.demo.mcp_client import McpClient
-
+    def servers(self) -> Iterator[McpClient]:
         return (McpClient(server) for server in self._servers if server.get("type") == "http")
 
     def _update(self, kind: str, /, **fields: object) -> None:

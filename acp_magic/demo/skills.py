@@ -5,13 +5,10 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from acp_magic.demo import notebook_skills, summaries
 from acp_magic.demo.summaries import CannotDo, code, counted, table
-
-if TYPE_CHECKING:
-    from acp_magic.demo.server import Chat
+lazy from acp_magic.demo.server import Chat
 
 HELP = """\
 I am the **demo agent**: a few fixed rules, not a language model. I can:
@@ -42,7 +39,7 @@ def _files(folder: Path) -> Iterator[Path]:
     return (p for p in itertools.islice(walk(), _MOST_FILES) if p.is_file() and not p.is_symlink())
 
 
-def _inside(chat: "Chat", name: str) -> Path:
+def _inside(chat: Chat, name: str) -> Path:
     path = (chat.folder / name).resolve()
     if not path.is_relative_to(chat.folder):
         raise CannotDo(f"{code(name)} is outside my folder, so I leave it alone.")
@@ -60,11 +57,11 @@ def _read(path: Path) -> str:
     return text
 
 
-def _use(chat: "Chat", kind: str, title: str, path: Path) -> None:
+def _use(chat: Chat, kind: str, title: str, path: Path) -> None:
     chat.end_tool(chat.begin_tool(kind, title, path, []), worked=True)
 
 
-def list_files(chat: "Chat") -> None:
+def list_files(chat: Chat) -> None:
     names = [code(str(path.relative_to(chat.folder))) for path in _files(chat.folder)]
     _use(chat, "search", "List files", chat.folder)
     shown = names[: 40 if chat.thorough else 8]
@@ -77,12 +74,12 @@ def list_files(chat: "Chat") -> None:
     chat.say(f"This folder has {amount}" + (f":{listing}" if names else "."))
 
 
-def search(chat: "Chat", word: str) -> None:
+def search(chat: Chat, word: str) -> None:
     hits = []
     for path in _files(chat.folder):
         try:
             lines = [] if path.suffix == ".ipynb" else _read(path).splitlines()
-        except (CannotDo, OSError):
+        except CannotDo, OSError:
             continue
         name = code(str(path.relative_to(chat.folder)))
         matching = (hit for hit in enumerate(lines, 1) if word.lower() in hit[1].lower())
@@ -94,7 +91,7 @@ def search(chat: "Chat", word: str) -> None:
         chat.say("\n\n" + table(("file", "line", "text"), hits[:20]))
 
 
-def summarise(chat: "Chat", name: str) -> None:
+def summarise(chat: Chat, name: str) -> None:
     path = _inside(chat, name)
     text = _read(path)
     steps = [f"Read {name}", "Describe what it holds"]
@@ -106,7 +103,7 @@ def summarise(chat: "Chat", name: str) -> None:
     chat.plan(steps, done=2)
 
 
-def write(chat: "Chat", name: str, text: str) -> None:
+def write(chat: Chat, name: str, text: str) -> None:
     path = _inside(chat, name)
     old = _read(path) if path.exists() else None
     new = text.rstrip("\n") + "\n"
@@ -121,7 +118,7 @@ def write(chat: "Chat", name: str, text: str) -> None:
     chat.say(f"I wrote {counted(new.splitlines(), 'line')} to {code(name)}.")
 
 
-def recall(chat: "Chat") -> None:
+def recall(chat: Chat) -> None:
     asked = [code(" ".join(prompt.split())[:200]) for prompt in chat.earlier]
     if not asked:
         chat.say("Nothing yet: this is our first turn.")
@@ -150,7 +147,7 @@ _RULES: tuple[tuple[Callable[..., None], str], ...] = (
 )
 
 
-def respond(chat: "Chat", prompt: str) -> None:
+def respond(chat: Chat, prompt: str) -> None:
     for skill, pattern in _RULES:
         if match := re.search(pattern, prompt, re.IGNORECASE | re.DOTALL):
             rule = skill.__name__.replace("_", " ")

@@ -30,7 +30,7 @@ def _column(name: str, cells: Sequence[str]) -> tuple[str, str, str]:
         numbers = [float(value) for value in values]
         mean = sum(numbers) / len(numbers)
         holds = f"{min(numbers):g} to {max(numbers):g}, mean {mean:.4g}"
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         holds = counted(set(values), "distinct value")
     return code(name), holds, str(len(cells) - len(values))
 
@@ -71,7 +71,7 @@ def describe(name: str, text: str) -> tuple[str, str]:
             return _describe_table(name, text)
         if name.endswith(".py"):
             return _describe_python(name, text)
-    except (ValueError, SyntaxError, csv.Error):
+    except ValueError, SyntaxError, csv.Error:
         pass  # Then it is at least text.
     lines = text.splitlines()
     opening = "\n".join(f"    {line[:200]}" for line in lines[:5])

@@ -1,17 +1,20 @@
 """The results of many runs."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+lazy from matplotlib.figure import Figure
+lazy from pandas import DataFrame
 
 from acp_magic.evaluation.tasks import Task
 from acp_magic.sessions.reply import Reply
-
-if TYPE_CHECKING:
-    from os import PathLike
-    from pathlib import Path
-
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
+lazy from acp_magic.evaluation.export import export_batch
+lazy from acp_magic.render.columns import report
+lazy from acp_magic.render.plots import pass_rates
+lazy from acp_magic.render.statistics import summarise
+lazy from acp_magic.render.tables import batch_table
 
 
 class Result(NamedTuple):
@@ -53,9 +56,8 @@ class Batch:
         return len(self._results)
 
     @property
-    def metrics(self) -> "DataFrame":
+    def metrics(self) -> DataFrame:
         """A row per run, with its text. A failed run is a row too."""
-        from acp_magic.render.tables import batch_table
 
         def row(result: Result) -> dict[str, Any]:
             place = {"task": result.task.name, "target": result.target, "repeat": result.repeat}
@@ -63,21 +65,15 @@ class Batch:
 
         return batch_table(map(row, self.results), [result.task.extra for result in self.results])
 
-    def summary(self) -> "DataFrame":
+    def summary(self) -> DataFrame:
         """A row per agent: its pass rate with a 95% interval, and whether the lead is clear."""
-        from acp_magic.render.statistics import summarise
-
         return summarise(self.metrics)
 
-    def plot(self) -> "Figure":
-        from acp_magic.render.plots import pass_rates
-
+    def plot(self) -> Figure:
         return pass_rates(self.summary())
 
-    def export(self, path: "str | PathLike[str]") -> "Path":
+    def export(self, path: str | PathLike[str]) -> Path:
         """Write a task-by-agent report, with versions and diffs, as `.html` or `.md`."""
-        from acp_magic.evaluation.export import export_batch
-
         return export_batch(self, path)
 
     @property
@@ -96,6 +92,4 @@ class Batch:
         return f"<Batch of {'; '.join(self.notes)}>"
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        from acp_magic.render.columns import report
-
         return report(self.notes, self.summary() if self._results else None)

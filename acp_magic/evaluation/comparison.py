@@ -1,7 +1,12 @@
 """One prompt to several agents at once."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+lazy from matplotlib.figure import Figure
+lazy from pandas import DataFrame
 
 from acp_magic.core.errors import AcpError, AgentFailed, BadInput, Interrupted
 from acp_magic.core.options import Options
@@ -16,15 +21,11 @@ from acp_magic.sessions.run import Run
 from acp_magic.sessions.session import Session, checked_prompt, own_options
 from acp_magic.sessions.supplies import only_inspecting
 from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher
-
-if TYPE_CHECKING:
-    from os import PathLike
-    from pathlib import Path
-
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
-
-    from acp_magic.render.columns import DiffText
+lazy from acp_magic.evaluation.export import export_comparison
+lazy from acp_magic.render.columns import DiffText, columns
+lazy from acp_magic.render.plots import timeline
+lazy from acp_magic.render.tables import comparison_table
+lazy from acp_magic.transports.diffs import between
 
 
 class Comparison(Mapping[str, Reply]):
@@ -50,10 +51,8 @@ class Comparison(Mapping[str, Reply]):
         return len(self._replies)
 
     @property
-    def metrics(self) -> "DataFrame":
+    def metrics(self) -> DataFrame:
         """A row per target."""
-        from acp_magic.render.tables import comparison_table
-
         return comparison_table(
             {"target": t, **reply.metrics, **reply.outcome} for t, reply in self.items()
         )
@@ -65,17 +64,15 @@ class Comparison(Mapping[str, Reply]):
         on_permission: OnPermission | None = None,
         on_question: OnQuestion | None = None,
         **options: Any,
-    ) -> "Comparison":
+    ) -> Comparison:
         """Follow up with all of them."""
         sessions = {target: reply.session for target, reply in self.items()}
         watcher, given = Watcher(on_permission, on_question), own_options(options)
         with interrupts.held():
             return _begin(sessions, checked_prompt(prompt), given, None).complete(watcher)
 
-    def diff(self, a: str, b: str) -> "DiffText":
+    def diff(self, a: str, b: str) -> DiffText:
         """How b's answer, and its edits under --isolate, differ from a's."""
-        from acp_magic.render.columns import DiffText
-        from acp_magic.transports.diffs import between
 
         def edits(reply: Reply) -> str:
             diffs = reply.turn.changes.diffs if reply.turn.changes else []
@@ -87,27 +84,21 @@ class Comparison(Mapping[str, Reply]):
             between(f"changes: {a} → {b}", edits(first), edits(second)),
         )
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """A timeline of start-up, thinking, tools, waiting and writing."""
-        from acp_magic.render.plots import timeline
-
         return timeline({target: reply.turn for target, reply in self.items()})
 
-    def export(self, path: "str | PathLike[str]") -> "Path":
+    def export(self, path: str | PathLike[str]) -> Path:
         """Write the prompt, the columns and the agents' versions as `.html` or `.md`."""
-        from acp_magic.evaluation.export import export_comparison
-
         return export_comparison(self, path)
 
     def __repr__(self) -> str:
         return f"<Comparison: {', '.join(f'{t} {reply.status}' for t, reply in self.items())}>"
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        from acp_magic.render.columns import columns
-
         return columns({target: reply.shown or reply.turn for target, reply in self.items()})
 
-    def complete(self, watcher: Watcher) -> "Comparison":
+    def complete(self, watcher: Watcher) -> Comparison:
         """Run the turns. One failure spoils only its own reply."""
         try:
             loop.run(self.runs, watcher)

@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from acp_magic.core.errors import BadInput
 from acp_magic.render import export as pages
@@ -17,13 +16,11 @@ from acp_magic.sessions.export import (
     version_of,
     write,
 )
-
-if TYPE_CHECKING:
-    from acp_magic.evaluation.batch import Batch
-    from acp_magic.evaluation.comparison import Comparison
+lazy from acp_magic.evaluation.batch import Batch
+lazy from acp_magic.evaluation.comparison import Comparison
 
 
-def export_comparison(comparison: "Comparison", path: Destination) -> Path:
+def export_comparison(comparison: Comparison, path: Destination) -> Path:
     """Write the answers side by side, with their figures, checks and diffs."""
     path = destination(path)
     redactors = redactors_for(comparison.values())
@@ -31,7 +28,7 @@ def export_comparison(comparison: "Comparison", path: Destination) -> Path:
     return write(pages.comparison(turns, [*map(version_of, comparison.values())]), path)
 
 
-def export_batch(batch: "Batch", path: Destination) -> Path:
+def export_batch(batch: Batch, path: Destination) -> Path:
     """Write the summary, a task-by-agent grid, and every run."""
     path = destination(path)
     if not batch.results:

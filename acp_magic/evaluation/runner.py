@@ -95,7 +95,7 @@ class Runner:
             self.batch.already_passing = baseline.already_passing(checked, self._origins, workers)
             on_progress(self.batch)
             loop.run(self._runs(), Unattended(self._on_permission), workers, on_done)
-        except (Interrupted, KeyboardInterrupt):
+        except Interrupted, KeyboardInterrupt:
             self.batch.interrupted, self.batch.stopped = (
                 True,
                 "Interrupted; the finished runs are kept.",

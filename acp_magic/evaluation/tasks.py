@@ -1,8 +1,10 @@
 """A batch's prompts, from a list, a mapping or a DataFrame."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
+
+lazy import pandas as pd
 
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import checked
@@ -21,12 +23,10 @@ class Task:
     setup: str | None = None
     ref: str | None = None
     #: The user's other columns.
-    extra: Mapping[str, Any] = field(default_factory=dict)
+    extra: Mapping[str, Any] = frozendict()
 
 
 def _from_row(name: Hashable, row: dict[Any, Any]) -> Task:
-    import pandas as pd
-
     def optional(column: str) -> Any:
         value = row.get(column)
         if not callable(value) and (pd.isna(value) is True or not str(value).strip()):

@@ -16,6 +16,9 @@ from IPython.core.completer import (
 
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import SPECS
+lazy from acp_magic.agents.registry import definitions
+lazy from acp_magic.demo.server import MODELS
+lazy from acp_magic.notebook.line import parse_line
 
 _OUR_LINE = re.compile(r"\s*(?:[\w.]+\s*=\s*)?(%%?)(acp\w*)\s(.*)")
 #: The word being typed, and the flag, if any, that stands before it.
@@ -36,8 +39,6 @@ def _sessions() -> list[Any]:
 
 
 def _models(agents: Iterable[str]) -> list[str]:
-    from acp_magic.demo.server import MODELS
-
     wanted = {agent.partition(":")[0].strip().lower() for agent in agents}
     models = list(MODELS) if "demo" in wanted else []
     for session in _sessions():
@@ -47,8 +48,6 @@ def _models(agents: Iterable[str]) -> list[str]:
 
 
 def _targets(word: str) -> Offer:
-    from acp_magic.agents.registry import definitions
-
     *earlier, last = re.split("[,|]", word)
     agent, colon, model = last.partition(":")
     if colon:
@@ -93,8 +92,6 @@ def _values(shell: Any, flag: str, word: str, targets: str | None) -> Offer:
 
 
 def _on_prompt_line(shell: Any, magic: str, text: str) -> Offer:
-    from acp_magic.notebook.line import parse_line
-
     flags = {flag: spec.metavar for spec in SPECS.values() for flag in spec.flags}
     if magic == "acp_fix":
         flags["--to"] = "TARGETS"

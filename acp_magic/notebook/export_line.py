@@ -10,7 +10,7 @@ from acp_magic.sessions.export import export_replies
 from acp_magic.sessions.manager import manager
 
 
-def act_on(line: str, namespace: Mapping[str, Any]) -> None:
+def export_by_line(line: str, namespace: Mapping[str, Any]) -> None:
     words = all_words(line, "%acp_export")
     if len(words) not in (1, 2):
         raise BadInput("Name the file, and perhaps a session: %acp_export chat.html claude-1")

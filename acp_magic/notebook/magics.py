@@ -1,10 +1,11 @@
 """The magics. Each reads its line and hands over; what they need is imported on first use."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
 from IPython.core.magic import line_cell_magic, line_magic, magics_class, no_var_expand
+lazy from pandas import DataFrame
 
 from acp_magic.core import host, options
 from acp_magic.core.errors import AcpError, BadInput
@@ -12,12 +13,18 @@ from acp_magic.core.text import suggestion
 from acp_magic.notebook.as_typed import AcpLine, body_as_typed, is_assigned
 from acp_magic.notebook.completion import make_matcher
 from acp_magic.notebook.settings import Settings
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-    from acp_magic.sessions.conversation import Cell
-
+lazy from acp_magic.agents.registry import detect_agents
+lazy from acp_magic.notebook.execution import execute_in
+lazy from acp_magic.notebook.export_line import export_by_line
+lazy from acp_magic.notebook.failures import Failure
+lazy from acp_magic.notebook.line import all_words, parse_line
+lazy from acp_magic.notebook.prompting import CellRun
+lazy from acp_magic.notebook.recording_line import record_by_line
+lazy from acp_magic.render.tables import agents_table, sessions_table
+lazy from acp_magic.sessions.check import check_agents
+lazy from acp_magic.sessions.conversation import Cell
+lazy from acp_magic.sessions.manager import manager
+lazy from acp_magic.sessions.summary import metrics_of, summary
 
 _FIX_PROMPT = (
     "This notebook cell failed. Say why in a sentence or two, "
@@ -26,8 +33,6 @@ _FIX_PROMPT = (
 
 
 def _switches(line: str, magic: str, *known: str) -> list[str]:
-    from acp_magic.notebook.line import all_words
-
     words = all_words(line, f"%{magic}")
     for word in words:
         if word not in known:
@@ -61,9 +66,7 @@ class AcpMagics(Settings):  # type: ignore[misc]
         if isinstance(error, Exception) and not isinstance(error, AcpError):
             self.failed = self.raw_cell, error
 
-    def _place(self) -> "Cell | None":
-        from acp_magic.sessions.conversation import Cell
-
+    def _place(self) -> Cell | None:
         return Cell(self.cell_id, self.cells_run) if self.cell_id else None
 
     @no_var_expand
@@ -86,9 +89,6 @@ class AcpMagics(Settings):  # type: ignore[misc]
 
         Flags::
         """
-        from acp_magic.notebook.line import parse_line
-        from acp_magic.notebook.prompting import CellRun
-
         parsed = parse_line(line, above_cell=cell is not None)
         if cell is not None and parsed.rest.strip():
             raise BadInput(
@@ -115,10 +115,6 @@ class AcpMagics(Settings):  # type: ignore[misc]
 
         It takes every flag of %%acp.
         """
-        from acp_magic.notebook.failures import Failure
-        from acp_magic.notebook.line import parse_line
-        from acp_magic.notebook.prompting import CellRun
-
         parsed = parse_line(line, target_flag="--to")
         if self.failed is None:
             raise BadInput("No cell has failed since acp-magic was loaded.")
@@ -139,12 +135,10 @@ class AcpMagics(Settings):  # type: ignore[misc]
         After the path may come a session's id, name or agent, or a variable that holds a reply,
         a comparison or a batch.
         """
-        from acp_magic.notebook.export_line import act_on
-
-        act_on(line, self.shell.user_ns)
+        export_by_line(line, self.shell.user_ns)
 
     @line_magic
-    def acp_agents(self, line: str) -> "DataFrame":
+    def acp_agents(self, line: str) -> DataFrame:
         """A table of the known agents: which are installed, and how to get the rest.
 
         ::
@@ -156,31 +150,23 @@ class AcpMagics(Settings):  # type: ignore[misc]
         Results are kept for a minute; --refresh looks again. --check starts each installed
         agent, sends it no prompt, and adds whether it is ready and which models it offers.
         """
-        from acp_magic.agents.registry import detect_agents
-        from acp_magic.render.tables import agents_table
-        from acp_magic.sessions.check import check_agents
-
         switches = _switches(line, "acp_agents", "--refresh", "--check")
         agents = detect_agents(refresh=bool(switches))
         return agents_table(agents, check_agents(agents) if "--check" in switches else None)
 
     @line_magic
-    def acp_sessions(self, line: str) -> "DataFrame":
+    def acp_sessions(self, line: str) -> DataFrame:
         """A table of the sessions, with their turns, tokens, cost and memory.
 
         ::
 
             %acp_sessions
         """
-        from acp_magic.render.tables import sessions_table
-        from acp_magic.sessions.manager import manager
-        from acp_magic.sessions.summary import summary
-
         _switches(line, "acp_sessions")
         return sessions_table(map(summary, manager.sessions()))
 
     @line_magic
-    def acp_metrics(self, line: str) -> "DataFrame":
+    def acp_metrics(self, line: str) -> DataFrame:
         """A table with a row per turn: times, tokens, cost and tool calls.
 
         ::
@@ -190,9 +176,6 @@ class AcpMagics(Settings):  # type: ignore[misc]
 
         --tools gives a row per tool call instead, with its permission decision and who made it.
         """
-        from acp_magic.sessions.manager import manager
-        from acp_magic.sessions.summary import metrics_of
-
         return metrics_of(manager.replies, tools=bool(_switches(line, "acp_metrics", "--tools")))
 
     @line_magic
@@ -211,9 +194,7 @@ class AcpMagics(Settings):  # type: ignore[misc]
         record always asks again. --save-earlier also writes the turns already run. --prune drops
         those that this kernel has not used.
         """
-        from acp_magic.notebook.recording_line import act_on
-
-        act_on(line)
+        record_by_line(line)
 
     @line_magic
     def acp_kill(self, line: str) -> None:
@@ -225,9 +206,6 @@ class AcpMagics(Settings):  # type: ignore[misc]
             %acp_kill claude
             %acp_kill --all
         """
-        from acp_magic.notebook.line import all_words
-        from acp_magic.sessions.manager import manager
-
         if not (words := all_words(line, "%acp_kill")):
             raise BadInput("Say what to end: %acp_kill ID, %acp_kill AGENT or %acp_kill --all")
         if words[0].startswith("-"):
@@ -247,13 +225,7 @@ def load_ipython_extension(shell: Any) -> None:
     shell.input_transformer_manager.token_transformers.append(AcpLine)
     magics.matcher = make_matcher(shell)
     shell.Completer.custom_matchers.append(magics.matcher)
-
-    def execute(code: str) -> Any:
-        from acp_magic.notebook.execution import execute_in
-
-        return execute_in(shell, code)
-
-    host.namespace, host.execute = shell.user_ns, execute
+    host.namespace, host.execute = shell.user_ns, lambda code: execute_in(shell, code)
 
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:

@@ -5,7 +5,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
+lazy from IPython.display import display
+lazy from tqdm import tqdm
+
 from acp_magic.evaluation.batch import Batch
+lazy from acp_magic.notebook.views import is_attended
 
 _REPAINT_S = 0.2
 
@@ -15,10 +19,6 @@ def _line() -> Iterator[Callable[[str], None] | None]:
     """Yields what replaces the line's text; None if nobody is watching."""
     shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
     if kernel := getattr(shell, "kernel", None):
-        from IPython.display import display
-
-        from acp_magic.notebook.views import is_attended
-
         if handle := is_attended(kernel) and display({"text/plain": ""}, raw=True, display_id=True):
             try:
                 yield lambda text: handle.update({"text/plain": text}, raw=True)
@@ -42,8 +42,6 @@ def progress_bar(*, hidden: bool = False) -> Iterator[Callable[[Batch], None]]:
         def show(batch: Batch) -> None:
             nonlocal due
             if replace and (time.monotonic() >= due or not len(batch)):
-                from tqdm import tqdm
-
                 due = time.monotonic() + _REPAINT_S
                 meter = tqdm.format_meter(
                     len(batch), batch.planned, due - began, ncols=78, unit="run"

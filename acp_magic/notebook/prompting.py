@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+lazy from IPython.display import display
+
 from acp_magic.core.errors import BadInput, Interrupted
 from acp_magic.core.options import Options
 from acp_magic.core.text import printable
@@ -21,6 +23,10 @@ from acp_magic.sessions.session import Session, checked_prompt
 from acp_magic.sessions.supplies import supplied
 from acp_magic.sessions.targets import Target, names_several, parse_target
 from acp_magic.sessions.watcher import Watcher
+lazy from acp_magic.evaluation.comparison import begin_comparison
+lazy from acp_magic.evaluation.runner import Runner
+lazy from acp_magic.notebook.progress import progress_bar
+lazy from acp_magic.sessions.preview import preview
 
 #: The sessions of each cell's last comparison, which a rerun of the cell replaces.
 _compared_in: dict[str, tuple[Cell, list[Session]]] = {}
@@ -108,8 +114,6 @@ class CellRun:
             print("The answer has no Python code to put in a cell.", file=sys.stderr)
 
     def _preview(self, prompt: str) -> str:
-        from acp_magic.sessions.preview import preview
-
         several = self._options.repeats or names_several(self._targets or "")
         target = None if several else self._target()
         session = target and manager.peek(target, self._options.session)
@@ -122,8 +126,6 @@ class CellRun:
             self._shell.user_ns[self._options.out] = result
 
     def _compare(self, targets: str, prompt: str) -> Any:
-        from acp_magic.evaluation.comparison import begin_comparison
-
         options, cell = self._options, self._cell
         comparison = begin_comparison(targets, prompt, options, cell)
         if cell and not (options.session or options.keep):
@@ -135,11 +137,6 @@ class CellRun:
         return self._show(comparison.runs, comparison, comparison, comparison.complete)
 
     def _repeat(self, prompt: str) -> Any:
-        from IPython.display import display
-
-        from acp_magic.evaluation.runner import Runner
-        from acp_magic.notebook.progress import progress_bar
-
         runner = Runner([prompt], self._targets or str(manager.default_target()), self._options)
         self._keep(runner.batch)
         with progress_bar(hidden=self._options.quiet) as show:

@@ -6,6 +6,8 @@ from acp_magic.core.errors import BadInput
 from acp_magic.core.text import suggestion
 from acp_magic.notebook.line import all_words
 from acp_magic.recordings.recording import Recording
+lazy from acp_magic.sessions.manager import manager
+lazy from acp_magic.sessions.records import save_earlier
 
 _FLAGS = ("--mode", "--save-earlier", "--prune", "--off")
 
@@ -24,7 +26,7 @@ def _read(line: str) -> tuple[str | None, str | None, set[str]]:
     return next(iter(paths), None), mode, flags
 
 
-def act_on(line: str) -> None:
+def record_by_line(line: str) -> None:
     path, mode, flags = _read(line)
     if flags == {"--off"}:
         Recording.current = None
@@ -39,15 +41,11 @@ def act_on(line: str) -> None:
     elif not flags:
         print(f"Recording to {current.path.name}, in {current.mode} mode.")
     Recording.current = None if "--off" in flags else current
-    if "--save-earlier" in flags:
-        from acp_magic.sessions.manager import manager
-        from acp_magic.sessions.records import save_earlier
-
-        if left_out := save_earlier(manager.replies, current):
-            print(
-                f"{left_out} earlier turn(s) could not be saved, as their starting files or large "
-                "data were not read when they ran.",
-                file=sys.stderr,
-            )
+    if "--save-earlier" in flags and (left_out := save_earlier(manager.replies, current)):
+        print(
+            f"{left_out} earlier turn(s) could not be saved, as their starting files or large "
+            "data were not read when they ran.",
+            file=sys.stderr,
+        )
     if "--prune" in flags:
         current.prune()

@@ -7,12 +7,16 @@ from traitlets import Any as AnyValue
 from traitlets import Bool, Bunch, List, Unicode, observe, validate
 
 from acp_magic.core import options
+lazy from acp_magic.agents.registry import as_agent, replace_agents
+lazy from acp_magic.recordings.redaction import named_secrets
+lazy from acp_magic.rules import parse_rules
+lazy from acp_magic.sessions.manager import manager
 
 _STANDING = [name for name, spec in options.SPECS.items() if spec.standing]
 
 
 class _Settings(Magics):
-    agents: "List[Any]" = List(
+    agents: List[Any] = List(
         help="Custom agents: each an acp_magic.Agent, or a dict of its fields."
     ).tag(config=True)
     default_agent = Unicode(
@@ -28,32 +32,22 @@ class _Settings(Magics):
 
     @observe("telemetry")
     def _switch_telemetry(self, change: Bunch) -> None:
-        from acp_magic.sessions.manager import manager
-
         manager.telemetry = change.new
 
     @observe("secret_env")
     def _name_secrets(self, change: Bunch) -> None:
-        from acp_magic.recordings.redaction import named_secrets
-
         named_secrets[:] = change.new
 
     @validate("agents")
     def _check_agents(self, proposal: Bunch) -> Any:
-        from acp_magic.agents.registry import as_agent
-
         return [as_agent(agent) for agent in proposal.value]
 
     @observe("agents")
     def _register_agents(self, change: Bunch) -> None:
-        from acp_magic.agents.registry import replace_agents
-
         replace_agents(change.old if isinstance(change.old, list) else [], change.new)
 
     @observe("default_agent")
     def _set_default_agent(self, change: Bunch) -> None:
-        from acp_magic.sessions.manager import manager
-
         manager.default_agent = change.new or None
 
     @validate(*_STANDING)
@@ -61,8 +55,6 @@ class _Settings(Magics):
         name = proposal.trait.name
         value = options.checked(name, proposal.value, f"AcpMagics.{name}")
         if name in ("allow", "deny"):
-            from acp_magic.rules import parse_rules
-
             parse_rules(value)
         return value
 

@@ -19,7 +19,7 @@ class Tap:
     """Handlers may run on another thread, so they should only leave a note."""
 
     #: Taps overlap under --bg, so they share one listener, which stays until the last has closed.
-    _open: ClassVar[list["Tap"]] = []
+    _open: ClassVar[list[Tap]] = []
     _onward: ClassVar[Any] = None
     _lock = threading.Lock()
 
@@ -63,7 +63,7 @@ class Tap:
             content = (
                 session.unpack(message["content"]) if message["msg_type"] == "comm_msg" else {}
             )
-        except (ValueError, TypeError, LookupError):
+        except ValueError, TypeError, LookupError:
             content = {}
         for tap in list(self._open):
             if handler := tap._handlers.get(content.get("comm_id", "")):

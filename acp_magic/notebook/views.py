@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from IPython.display import DisplayHandle, clear_output
 
@@ -11,10 +11,9 @@ from acp_magic.notebook.terminal import TerminalView
 from acp_magic.sessions.desk import Inquiry
 from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.watcher import Watcher
-
-if TYPE_CHECKING:
-    from acp_magic.evaluation.comparison import Comparison
-    from acp_magic.notebook.live import LiveCards
+lazy from acp_magic.evaluation.comparison import Comparison
+lazy from acp_magic.notebook.live import LiveCards
+lazy from acp_magic.render.bundle import bundle
 
 #: A turn that ends sooner than this needs no widget at all.
 FIRST_PAINT_S = 0.15
@@ -23,7 +22,7 @@ FIRST_PAINT_S = 0.15
 class StaticView(Watcher):
     """One output at the end. With no widget, a notebook run unattended saves no widget state."""
 
-    def __init__(self, exchanges: Sequence[Exchange], comparison: "Comparison | None") -> None:
+    def __init__(self, exchanges: Sequence[Exchange], comparison: Comparison | None) -> None:
         super().__init__()
         self._exchanges, self._comparison = exchanges, comparison
         self._options = exchanges[0].options
@@ -40,7 +39,7 @@ class StaticView(Watcher):
     def attend(self, exchanges: Sequence[Exchange]) -> float:
         if not self._options.quiet:
             # Needed at the end in any case, so load it while the agent is busy.
-            import acp_magic.render.bundle  # noqa: F401
+            _ = bundle
         return super().attend(exchanges)
 
     def finish(self) -> None:
@@ -65,8 +64,6 @@ class StaticView(Watcher):
         raises = reply.error is not None and not (self._options.no_raise_error or self._options.bg)
         if raises and not (reply.text or reply.turn.tools):
             return {}
-        from acp_magic.render.bundle import bundle
-
         return bundle(reply.shown or reply.turn, with_error=not raises)
 
     def _follow(self) -> None:
@@ -96,7 +93,7 @@ class LiveView(StaticView):
     def __init__(
         self,
         exchanges: Sequence[Exchange],
-        comparison: "Comparison | None",
+        comparison: Comparison | None,
         kernel: Any,
         whole_cell: bool,
     ) -> None:
@@ -128,8 +125,6 @@ class LiveView(StaticView):
         self._reserved = True
 
     def _open_cards(self) -> None:
-        from acp_magic.notebook.live import LiveCards
-
         self._cards = LiveCards(self._kernel, self._exchanges, quiet=self._options.quiet)
         self._handle.display(self._cards.bundle, raw=True)
 
@@ -166,7 +161,7 @@ def is_attended(kernel: Any) -> bool:
 
 
 def choose_view(
-    shell: Any, exchanges: Sequence[Exchange], comparison: "Comparison | None", *, whole_cell: bool
+    shell: Any, exchanges: Sequence[Exchange], comparison: Comparison | None, *, whole_cell: bool
 ) -> StaticView | TerminalView:
     kernel = getattr(shell, "kernel", None)
     if kernel is None:

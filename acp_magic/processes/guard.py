@@ -16,6 +16,13 @@ import os
 import select
 import sys
 import time
+lazy import contextlib
+lazy import ctypes
+lazy import fcntl
+lazy import shutil
+lazy import termios
+
+lazy import psutil
 
 GRACE_S = 4.0
 _PR_SET_CHILD_SUBREAPER = 36
@@ -24,8 +31,6 @@ _PR_SET_CHILD_SUBREAPER = 36
 def adopt_orphans() -> None:
     """Make daemons that detach from the command our children, so that they can be found."""
     if sys.platform == "linux":
-        import ctypes
-
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
@@ -35,9 +40,6 @@ def start(command: list[str]) -> int:
     try:
         os.setsid()
         if os.isatty(0):
-            import fcntl
-            import termios
-
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)  # So that Ctrl-C and /dev/tty work.
         # Python and ipykernel ignore these, and an ignored signal stays so across exec.
         for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
@@ -91,10 +93,6 @@ class Guard:
                 return
 
     def end_all(self) -> None:
-        import contextlib
-
-        import psutil
-
         deadline = time.monotonic() + GRACE_S
         warned: set[psutil.Process] = set()
         while True:
@@ -130,8 +128,6 @@ def main() -> None:
     guard.watch()
     guard.end_all()
     if scratch:
-        import shutil
-
         shutil.rmtree(scratch, ignore_errors=True)
 
 

@@ -15,6 +15,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+lazy import termios
 
 import pexpect
 from pexpect.fdpexpect import fdspawn
@@ -31,7 +32,7 @@ _TERMINAL_SIZE = (50, 1000)
 # Nobody is there to answer a query for the cursor's position.
 _TERMINAL_ENV = {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
 
-_running: set["Process"] = set()
+_running: set[Process] = set()
 
 
 def _let_go_after_fork() -> None:
@@ -52,14 +53,12 @@ def _psutil_folder() -> str:
     return str(Path(spec.origin or "").parents[1])
 
 
-def _reader(fd: int) -> "fdspawn[str]":
+def _reader(fd: int) -> fdspawn[str]:
     return fdspawn(fd, encoding="utf-8", codec_errors="replace", use_poll=True)
 
 
 def _open_terminal() -> tuple[int, int]:
     """Our end and the child's end of a pty that neither echoes nor cuts a line short."""
-    import termios
-
     ours, theirs = os.openpty()
     modes = termios.tcgetattr(theirs)
     # Without ICANON, Ctrl-D is no end of file either.
@@ -182,7 +181,7 @@ class Process:
         name, stream = self._streams[fd]
         try:
             text = stream.read_nonblocking(_READ_SIZE, timeout=0)
-        except (pexpect.TIMEOUT, BlockingIOError):
+        except pexpect.TIMEOUT, BlockingIOError:
             return False
         except pexpect.EOF:
             del self._streams[fd]

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
+lazy import fcntl  # Windows has none, and can still replay.
 
 from acp_magic.core.errors import BadInput
 from acp_magic.core.files import replace_file
@@ -27,7 +28,7 @@ def _is_torn(line: bytes) -> bool:
     """Whether an unended last line is the start of a record, as a killed writer leaves it."""
     try:
         json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return bool(line) and _START.startswith(line[: len(_START)])
     return False
 
@@ -98,8 +99,6 @@ class RecordFile:
     @contextlib.contextmanager
     def _locked(self) -> Iterator[BinaryIO]:
         require_posix()
-        import fcntl  # Windows has none, and can still replay.
-
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self._lock:
             while True:
@@ -149,5 +148,5 @@ class RecordFile:
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise self.fault(number, f"it is not one whole JSON object ({cause}).") from None
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise self.fault(number, "it is not a record of acp-magic's.") from None

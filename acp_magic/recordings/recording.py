@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+lazy from rapidfuzz.fuzz import ratio
+
 from acp_magic.core.errors import BadInput, ReplayMiss
 from acp_magic.core.text import one_line
 from acp_magic.recordings.file import Record, RecordFile
@@ -33,7 +35,7 @@ class Recording:
     """In force inside a `with` block, or for as long as it is `current`."""
 
     #: The one in force, if any.
-    current: "Recording | None" = None
+    current: Recording | None = None
     # By file, for as long as the kernel lives, so that running %acp_record again forgets nothing.
     _used_in: ClassVar[dict[Path, set[str]]] = {}
     _unsaved_facts: ClassVar[dict[str, tuple[Record, Any]]] = {}
@@ -156,8 +158,6 @@ def _short(value: object) -> str:
 def _nearest(
     request: Record, others: list[Record], differences: Callable[[Record], list[str]]
 ) -> Record | None:
-    from rapidfuzz.fuzz import ratio
-
     def distance(other: Record) -> float:
         prompts = (str(side.get("prompt"))[:2000] for side in (request, other))
         return (100 - ratio(*prompts)) / 20 + len(differences(other))

@@ -3,12 +3,14 @@
 from functools import cache, lru_cache
 from html import escape
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from pygments.lexer import Lexer
+lazy from pygments.lexers import get_lexer_by_name
+lazy from pygments.token import STANDARD_TYPES
+lazy from pygments.util import ClassNotFound
 
 from acp_magic.render import styles
-
-if TYPE_CHECKING:
-    from pygments.lexer import Lexer
 
 #: Larger code blocks are shown plain: highlighting would take longer than reading on.
 MAX_HIGHLIGHTED = 50_000
@@ -17,10 +19,7 @@ _UNCOLOURED = ("n", "w")
 
 
 @lru_cache(maxsize=64)
-def _lexer(language: str) -> "Lexer | None":
-    from pygments.lexers import get_lexer_by_name
-    from pygments.util import ClassNotFound
-
+def _lexer(language: str) -> Lexer | None:
     try:
         return get_lexer_by_name(language, stripnl=False)
     except ClassNotFound:
@@ -29,14 +28,12 @@ def _lexer(language: str) -> "Lexer | None":
 
 @cache
 def _css_class(kind: Any) -> str:
-    from pygments.token import STANDARD_TYPES
-
     name = STANDARD_TYPES[kind] if kind in STANDARD_TYPES else _css_class(kind.parent)
     return "" if name in _UNCOLOURED else name
 
 
 @lru_cache(maxsize=1024)  # A block is drawn at each repaint, and once more at the end.
-def _highlighted(code: str, lexer: "Lexer") -> str:
+def _highlighted(code: str, lexer: Lexer) -> str:
     parts = []
     for name, tokens in groupby(lexer.get_tokens(code), lambda token: _css_class(token[0])):
         text = escape("".join(text for _, text in tokens), quote=False)

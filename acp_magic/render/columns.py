@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
+
+lazy from pandas import DataFrame
 
 from acp_magic.core.events import Diff
 from acp_magic.core.text import printable
@@ -10,9 +12,6 @@ from acp_magic.core.turn import Turn
 from acp_magic.render import html, styles, wording
 from acp_magic.render.bundle import bundle
 from acp_magic.render.inert import inert_text
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 Table = Sequence[Sequence[str]]
 
@@ -42,7 +41,9 @@ def table_forms(rows: Table) -> dict[str, str]:
             inert_text(f"| {' | '.join(cell.replace('|', '/') for cell in line)} |")
             for line in ruled
         ),
-        "text/plain": "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines),
+        "text/plain": "\n".join(
+            "  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines
+        ),
     }
 
 
@@ -77,7 +78,7 @@ def columns(turns: Mapping[str, Turn]) -> dict[str, str]:
     return {"text/html": page, **stacked}
 
 
-def summary_rows(summary: "DataFrame") -> Table:
+def summary_rows(summary: DataFrame) -> Table:
     def row(target: object, figures: dict[Any, Any]) -> list[str]:
         rate, low, high = (figures[name] for name in ("pass_rate", "ci_low", "ci_high"))
         tokens, cost = figures["median_tokens"], figures["total_cost_usd"]
@@ -97,7 +98,7 @@ def summary_rows(summary: "DataFrame") -> Table:
     return [header, *(row(*pair) for pair in summary.to_dict("index").items())]
 
 
-def report(notes: Iterable[str], summary: "DataFrame | None") -> dict[str, str]:
+def report(notes: Iterable[str], summary: DataFrame | None) -> dict[str, str]:
     """A batch at a glance."""
     verdict = summary is not None and summary.attrs.get("verdict")
     lines = [printable(line) for line in (*notes, verdict or "") if line]

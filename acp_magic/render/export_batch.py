@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from html import escape
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+lazy from pandas import DataFrame
 
 from acp_magic.core.events import SCORABLE
 from acp_magic.core.text import one_line, printable
@@ -11,9 +13,6 @@ from acp_magic.core.turn import Turn
 from acp_magic.render import export, wording
 from acp_magic.render.columns import summary_rows
 from acp_magic.render.export import Part, Report, literal
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 class Entry(NamedTuple):
@@ -129,7 +128,7 @@ def _task(runs: _Runs, *, unfolded: bool) -> Iterator[Part]:
     yield Part(f'<div class="runs">{"".join(sides)}</div>', "\n\n".join(stacked))
 
 
-def batch(entries: Sequence[Entry], notes: Sequence[str], summary: "DataFrame") -> Report:
+def batch(entries: Sequence[Entry], notes: Sequence[str], summary: DataFrame) -> Report:
     targets = list(dict.fromkeys(entry.target for entry in entries))
     by_number: dict[int, _Runs] = defaultdict(lambda: {target: [] for target in targets})
     for entry in entries:

@@ -4,6 +4,8 @@ import re
 from html import escape, unescape
 from xml.etree.ElementTree import Element
 
+lazy from latex2mathml.converter import convert_to_element
+
 from acp_magic.render import styles
 
 _MARKED = re.compile(rf'<span class="{styles.MATH}">\\([(\[])([^<]*)\\[)\]]</span>')
@@ -24,8 +26,6 @@ def _markup(element: Element) -> str:
 
 
 def _formula(match: re.Match[str]) -> str:
-    from latex2mathml.converter import convert_to_element
-
     display = "inline" if match[1] == "(" else "block"
     try:
         return _markup(convert_to_element(unescape(match[2]), display=display))

@@ -88,7 +88,7 @@ def _figures(runs: pd.DataFrame) -> dict[str, Any]:
     # Of answers only: a quick crash is not speed.
     answers = runs[runs["answered"]]
 
-    def median(values: "pd.Series[float]") -> float | None:
+    def median(values: pd.Series[float]) -> float | None:
         return None if values.empty or values.hasnans else values.median()
 
     return {

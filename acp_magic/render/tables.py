@@ -36,7 +36,7 @@ BATCH_COLUMNS = f"task target repeat {_METRICS} denied tests_changed error text"
 def _table(rows: Rows, columns: str) -> pd.DataFrame:
     listed = list(rows)
 
-    def column(name: str) -> "pd.Series[Any]":
+    def column(name: str) -> pd.Series[Any]:
         values = [row[name] for row in listed]
         if name not in _TYPES:
             values = [None if value is None else well_formed(str(value)) for value in values]

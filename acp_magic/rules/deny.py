@@ -64,7 +64,7 @@ class _Screen:
             if rule.kind == "url":
                 return self._denies_fetch(rule)
             return rule.kind != "shell" and self._denies_files(rule)
-        except (Unreadable, OSError):  # A link may go, or be unreadable, as it is followed.
+        except Unreadable, OSError:  # A link may go, or be unreadable, as it is followed.
             return True
 
     @cached_property

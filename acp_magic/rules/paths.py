@@ -94,7 +94,7 @@ def _floating(pattern: str) -> str | None:
 
 
 def _shared(names: Sequence[str], others: Sequence[str]) -> int:
-    return sum(takewhile(bool, map(operator.eq, names, others)))
+    return sum(takewhile(bool, map(operator.eq, names, others, strict=False)))
 
 
 def _walk(folders: set[str], hidden: bool = True) -> Iterator[os.DirEntry[str]]:

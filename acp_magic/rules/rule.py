@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+lazy from difflib import get_close_matches
 
 from acp_magic.core.errors import BadInput
 from acp_magic.rules import urls, words
@@ -102,8 +103,6 @@ def _command_rule(text: str, pattern: str) -> Rule:
 
 def _meant(name: str) -> str | None:
     """The kind of rule that `name` is probably a slip for."""
-    from difflib import get_close_matches
-
     name = name.lower()
     jumbled = [kind for kind in _KINDS if sorted(kind) == sorted(name)]
     near = jumbled or get_close_matches(name, _KINDS, n=1, cutoff=0.66 if len(name) < 4 else 0.75)

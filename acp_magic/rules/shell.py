@@ -7,12 +7,11 @@ checked against the text. Where the two may differ, the line counts as unreadabl
 import re
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TYPE_CHECKING
+
+lazy from tree_sitter import Language, Node, Parser
+lazy from tree_sitter_bash import language
 
 from acp_magic.rules.words import Word, word
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 MAX_LENGTH = 1_000_000
 MAX_NODES = 20_000
@@ -59,9 +58,6 @@ class Script:
 
 
 def parse(command: str) -> Script:
-    from tree_sitter import Language, Parser
-    from tree_sitter_bash import language
-
     if len(command) > MAX_LENGTH or "\0" in command:
         raise Unreadable
     source = command.encode("utf-8", "replace")
@@ -83,7 +79,7 @@ class _Reader:
         #: The words of the simple command that ends at each offset.
         self._ending_at: dict[int, list[Word]] = {}
 
-    def read(self, root: "Node") -> Script:
+    def read(self, root: Node) -> Script:
         _require(
             not (self._source[: root.start_byte] + self._source[root.end_byte :]).strip(b" \t\n")
         )
@@ -92,10 +88,10 @@ class _Reader:
             self._visit(self._pending.pop())
         return self._script
 
-    def _text(self, node: "Node") -> str:
+    def _text(self, node: Node) -> str:
         return self._source[node.start_byte : node.end_byte].decode(errors="replace")
 
-    def _visit(self, node: "Node") -> None:
+    def _visit(self, node: Node) -> None:
         kind, children = node.type, node.children
         self._script.plain &= kind in _PLAIN or not node.is_named
         if kind == "comment":
@@ -120,13 +116,13 @@ class _Reader:
                 else:
                     self._pending.append(child)
 
-    def _check_gaps(self, node: "Node", children: "list[Node]") -> None:
+    def _check_gaps(self, node: Node, children: list[Node]) -> None:
         blank = _SPACE if node.type in _ON_ONE_LINE + _DECLARATIONS else _SPACE_OR_LINES
         starts = [*(child.start_byte for child in children), node.end_byte]
         ends = [node.start_byte, *(child.end_byte for child in children)]
         _require(all(blank.fullmatch(self._source[a:b]) for a, b in zip(ends, starts, strict=True)))
 
-    def _word(self, node: "Node") -> Word:
+    def _word(self, node: Node) -> Word:
         text = self._text(node)
         read = word(text)
         if read is not None and not read.computed:
@@ -153,7 +149,7 @@ class _Reader:
         )
         return read or Word(text.replace('"', ""), computed=True)
 
-    def _words(self, nodes: "list[Node]") -> list[Word]:
+    def _words(self, nodes: list[Node]) -> list[Word]:
         _require(all(left.end_byte < right.start_byte for left, right in pairwise(nodes)))
         # In `0<file` the number is no argument.
         return [
@@ -164,7 +160,7 @@ class _Reader:
             )
         ]
 
-    def _command(self, node: "Node", children: "list[Node]") -> "list[Node]":
+    def _command(self, node: Node, children: list[Node]) -> list[Node]:
         words = self._words([child for child in children if child.type in _WORDS])
         if node.type in _DECLARATIONS:
             words.insert(0, Word(children[0].type))
@@ -174,7 +170,7 @@ class _Reader:
         self._ending_at[node.end_byte] = words
         return [child for child in children if child.type not in _WORDS]
 
-    def _continue_command(self, redirection: "Node", words: list[Word]) -> None:
+    def _continue_command(self, redirection: Node, words: list[Word]) -> None:
         """The parser gives a redirection the arguments that follow it."""
         before = redirection.prev_sibling
         command = self._ending_at.get(before.end_byte) if before else None
@@ -184,7 +180,7 @@ class _Reader:
             command.extend(words)
             self._ending_at[redirection.end_byte] = command
 
-    def _redirection(self, node: "Node", children: "list[Node]") -> "list[Node]":
+    def _redirection(self, node: Node, children: list[Node]) -> list[Node]:
         operator = next(child.type for child in children if not child.is_named)
         words = self._words([child for child in children if child.type in _WORDS])
         if not operator.endswith("-"):
@@ -196,7 +192,7 @@ class _Reader:
         self._continue_command(node, words)
         return [child for child in children if child.type not in _WORDS]
 
-    def _here_document(self, node: "Node", children: "list[Node]") -> "list[Node]":
+    def _here_document(self, node: Node, children: list[Node]) -> list[Node]:
         parts = {child.type: child for child in children}
         _require({"heredoc_start", "heredoc_body", "heredoc_end"} <= parts.keys())
         opening, body, end = parts["heredoc_start"], parts["heredoc_body"], parts["heredoc_end"]

@@ -69,7 +69,7 @@ class Connection:
                 used, restrictions=Extras(), mode=None, mcp_servers=servers, tools=()
             )
 
-    def take_over(self, other: "Connection") -> None:
+    def take_over(self, other: Connection) -> None:
         """Use its process for a new conversation, which is quicker than starting one."""
         self.transport, other.transport, self._second_hand = other.transport, None, True
 

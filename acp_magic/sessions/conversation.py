@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from acp_magic.sessions.reply import ANSWERED, Reply
+lazy from acp_magic.context import with_attachments
 
 _TOOL_OUTPUT_KEPT = 2000
 # A turn that was stopped may have run away, and quoted whole it would fail every later prompt.
@@ -26,8 +27,6 @@ class Cell(NamedTuple):
 def message(prompt: str, attachments: Sequence[Any], folder: str) -> str:
     if not attachments:
         return prompt
-    from acp_magic.context import with_attachments
-
     return with_attachments(prompt, attachments, folder)
 
 

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acp_magic.agents.launch import Extras
 from acp_magic.core import events as ev
@@ -13,9 +13,10 @@ from acp_magic.core.forms import Form
 from acp_magic.core.turn import KERNEL_PREFIX, ToolCall, Turn
 from acp_magic.sessions.permissions import Policy
 from acp_magic.transports.base import Transport
+lazy from acp_magic.rules import Rule, grants_for
 
-if TYPE_CHECKING:
-    from acp_magic.rules import Rule
+# A dataclass evaluates its annotations, which would import the rules. An alias stays lazy.
+type _Rules = tuple[Rule, ...]
 
 _INSPECTING = (f"{KERNEL_PREFIX}list_variables", f"{KERNEL_PREFIX}describe_variable")
 
@@ -33,7 +34,7 @@ class Question:
     id: int
     call: ToolCall
     #: The rules that "Allow for this session" would grant; none if no rule fits the call.
-    grants: "tuple[Rule, ...]"
+    grants: _Rules
 
     @property
     def choices(self) -> list[Choice]:
@@ -52,7 +53,7 @@ class Desk:
     transport: Transport
 
     def __init__(
-        self, turn: Turn, policy: Policy, granted: "list[Rule]", add: Callable[[ev.Event], None]
+        self, turn: Turn, policy: Policy, granted: list[Rule], add: Callable[[ev.Event], None]
     ) -> None:
         #: By id, oldest first. A plain dict is slow to empty from its front.
         self.open: OrderedDict[int, Question | Inquiry] = OrderedDict()
@@ -81,8 +82,6 @@ class Desk:
         elif decision := self._policy.decision(call, launch, self._granted):
             self._settle(request.id, decision)
         else:
-            from acp_magic.rules import grants_for
-
             self._add(request)
             self._hold(Question(request.id, call, grants_for(call, launch.cwd)))
 

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from enum import Enum
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acp_magic.agents.launch import Launch
 from acp_magic.core import events as ev
@@ -24,9 +24,7 @@ from acp_magic.sessions.pacing import Pacer
 from acp_magic.sessions.permissions import Policy
 from acp_magic.sessions.reply import Reply
 from acp_magic.transports.base import Transport
-
-if TYPE_CHECKING:
-    from acp_magic.sessions.session import Session
+lazy from acp_magic.sessions.session import Session
 
 CANCEL_GRACE_S = 2.0
 _AMENDMENTS = (ev.Text, ev.Thought, ev.ToolUpdate, ev.Usage, ev.Plan, ev.Notice)
@@ -52,7 +50,7 @@ class Exchange:
 
     def __init__(
         self,
-        session: "Session",
+        session: Session,
         prompt: str | None,
         options: Options,
         on_event: Callable[[ev.Event], object] | None = None,

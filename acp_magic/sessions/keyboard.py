@@ -33,7 +33,7 @@ def _typed(prompt: str) -> str:
     try:
         with interruptible():
             return input(prompt).strip()
-    except (EOFError, NotImplementedError):
+    except EOFError, NotImplementedError:
         raise NobodyThere from None
 
 

@@ -9,15 +9,12 @@ from concurrent.futures import Future
 from functools import partial
 from itertools import islice
 from queue import Empty, SimpleQueue
-from typing import TypeVar
 
 from acp_magic.core.errors import BadInput, Interrupted
 from acp_magic.sessions import interrupts
 from acp_magic.sessions.exchange import Exchange
 from acp_magic.sessions.reply import Reply
 from acp_magic.sessions.watcher import Watcher
-
-T = TypeVar("T")
 
 _LONGEST_SLEEP_S = 3600.0
 #: The exchanges that wait for the code that is running now: a callback, a check or a tool.
@@ -110,7 +107,7 @@ def complete(exchange: Exchange, watcher: Watcher) -> Reply:
     return exchange.reply
 
 
-def in_background(work: Callable[[], T], *, detached: bool = False) -> Future[T]:
+def in_background[T](work: Callable[[], T], *, detached: bool = False) -> Future[T]:
     """`detached` says that no running turn waits for it."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent import futures
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acp_magic.agents import registry
 from acp_magic.agents.launch import LATEST, Launch
@@ -28,9 +28,8 @@ from acp_magic.sessions.run import Run
 from acp_magic.sessions.session import Session
 from acp_magic.sessions.targets import Target, as_recorded, parse_target
 from acp_magic.sessions.watcher import Watcher
-
-if TYPE_CHECKING:
-    from acp_magic.sessions.isolation import Origin
+lazy from acp_magic.sessions.isolation import Isolation, Origin
+lazy from acp_magic.sessions.telemetry import report, require
 
 #: Each idle agent holds 120 to 600 MB. Past this many, the least recently used are closed.
 MAX_IDLE = 8
@@ -153,13 +152,11 @@ class Manager:
         return ended
 
     def create(
-        self, target: Target, options: Options, origin: "Origin | None", setup: str | None = None
+        self, target: Target, options: Options, origin: Origin | None, setup: str | None = None
     ) -> Session:
         """Its process starts, and its copy of `origin` is made, with its first turn."""
         isolation = None
         if origin:
-            from acp_magic.sessions.isolation import Isolation
-
             isolation = Isolation(origin, setup)
         agent = registry.definition_or_stand_in(target.agent)
         launch = Launch(agent, "", options.cwd or current_folder(), model=target.model)
@@ -187,8 +184,6 @@ class Manager:
 
         def create(target: Target) -> Session:
             if options.isolate and not origins:
-                from acp_magic.sessions.isolation import Origin
-
                 origins.append(Origin(options.cwd or current_folder(), options, ref))
             return self.create(target, options, next(iter(origins), None), setup)
 
@@ -240,8 +235,6 @@ class Manager:
         if exchange.prompt is not None:
             self.replies.append(exchange.reply)
             if self.telemetry and not exchange.reply.replayed:
-                from acp_magic.sessions.telemetry import report
-
                 report(exchange.reply)
         if exchange.turn.error:
             self.notify(exchange.session, "error", exchange.turn.error)
@@ -265,8 +258,6 @@ def check_request(targets: Sequence[Target], options: Options) -> None:
     """Refuse what is faulty before there is a session to tidy away."""
     Policy(options)
     if manager.telemetry:
-        from acp_magic.sessions.telemetry import require
-
         require()
     for target in targets:
         if target.model and options.model not in (None, target.model):

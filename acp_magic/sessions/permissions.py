@@ -4,24 +4,20 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from acp_magic.agents.launch import Launch
 from acp_magic.core.errors import BadInput
 from acp_magic.core.events import Decision
 from acp_magic.core.options import Options, standing
 from acp_magic.core.turn import WRITING_KINDS, ToolCall
+lazy from acp_magic.agents.denials import restrictions
+lazy from acp_magic.rules import Rule, allowing, denying, parse_rules
 
-if TYPE_CHECKING:
-    from acp_magic.rules import Rule
 
-
-def _parsed(texts: Sequence[str] | None) -> "tuple[Rule, ...]":
+def _parsed(texts: Sequence[str] | None) -> tuple[Rule, ...]:
     """Most first turns have no rule, and need not wait for the language to be imported."""
     if not texts:
         return ()
-    from acp_magic.rules import parse_rules
-
     return parse_rules(texts)
 
 
@@ -29,7 +25,7 @@ def within(call: ToolCall, folders: Sequence[str], cwd: str) -> bool:
     """Whether all that it touches is in these folders, once links are followed."""
     try:
         paths = [Path(cwd, os.path.expanduser(path)).resolve() for path in call.files]
-    except (OSError, RuntimeError, ValueError):  # A link that leads nowhere; or no path at all.
+    except OSError, ValueError:  # It is no path at all.
         return False
     return bool(paths) and all(any(map(path.is_relative_to, folders)) for path in paths)
 
@@ -58,8 +54,6 @@ class Policy:
         launch = replace(launch, mode=self._mode(launch))
         if not self._denied:
             return launch
-        from acp_magic.agents.denials import restrictions
-
         env = {**os.environ, **launch.agent.env, **launch.added_env}
         return replace(
             launch, restrictions=restrictions(launch.agent, self._denied, launch.cwd, env)
@@ -97,18 +91,14 @@ class Policy:
         return agent.plan_mode if read_only else None
 
     def denial(self, call: ToolCall, launch: Launch) -> Decision | None:
-        from acp_magic.rules import denying
-
         if rule := denying(self._denied, call, launch.cwd):
             return Decision(call.id, False, f"--deny {rule}")
         if self._read_only(launch) and call.kind in (*WRITING_KINDS, "switch_mode"):
             return Decision(call.id, False, "--mode plan" if self._planning else "read-only mode")
         return None
 
-    def decision(self, call: ToolCall, launch: Launch, granted: "list[Rule]") -> Decision | None:
+    def decision(self, call: ToolCall, launch: Launch, granted: list[Rule]) -> Decision | None:
         """None leaves it to the user."""
-        from acp_magic.rules import allowing
-
         if denial := self.denial(call, launch):
             return denial
         # A command may write. In plan mode only a rule that names it, or the user, lets it run.

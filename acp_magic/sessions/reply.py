@@ -2,20 +2,19 @@
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.events import Event, PlanStep, Status
 from acp_magic.core.text import one_line
 from acp_magic.core.turn import ToolCall, Turn
-
-if TYPE_CHECKING:
-    from os import PathLike
-    from pathlib import Path
-
-    from acp_magic.sessions.session import Session
-    from acp_magic.workspaces import Patch
-
+lazy from acp_magic.core.answers import code_in, json_in
+lazy from acp_magic.render.bundle import bundle
+lazy from acp_magic.sessions.export import export_replies
+lazy from acp_magic.sessions.session import Session
+lazy from acp_magic.workspaces import Patch
 
 ANSWERED = ("ok", "truncated", "refused")
 
@@ -23,7 +22,7 @@ ANSWERED = ("ok", "truncated", "refused")
 class Reply:
     """`str(reply)` is its text. Showing it draws its card, and never starts work."""
 
-    def __init__(self, turn: Turn, session: "Session") -> None:
+    def __init__(self, turn: Turn, session: Session) -> None:
         self.turn = turn
         self.session = session
         #: Its place among the session's replies, from 1.
@@ -50,14 +49,10 @@ class Reply:
     @property
     def code(self) -> str:
         """The Python in the answer's code blocks; empty if there is none."""
-        from acp_magic.core.answers import code_in
-
         return code_in(self.text)
 
     def json(self) -> Any:
         """The JSON value in the answer."""
-        from acp_magic.core.answers import json_in
-
         return json_in(self.text)
 
     @property
@@ -87,10 +82,8 @@ class Reply:
         return self.turn.check.passed if self.turn.check else None
 
     @property
-    def changes(self) -> "Patch | None":
+    def changes(self) -> Patch | None:
         """Under `--isolate`, the patch since the copy was made."""
-        from acp_magic.workspaces import Patch
-
         return Patch(self.turn.changes.patch) if self.turn.changes else None
 
     def apply(self) -> list[str]:
@@ -154,10 +147,8 @@ class Reply:
             for call in self.tool_calls
         ]
 
-    def export(self, path: "str | PathLike[str]") -> "Path":
+    def export(self, path: str | PathLike[str]) -> Path:
         """Write the prompt and its card as `.html` or `.md`."""
-        from acp_magic.sessions.export import export_replies
-
         return export_replies([self], path)
 
     def __str__(self) -> str:
@@ -167,6 +158,4 @@ class Reply:
         return f"<Reply from {self.turn.agent}, {self.status}: {one_line(self.text, 60)!r}>"
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        from acp_magic.render.bundle import bundle
-
         return bundle(self.shown or self.turn)

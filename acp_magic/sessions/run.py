@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acp_magic.agents.launch import Launch
 from acp_magic.core import codec
@@ -18,9 +18,11 @@ from acp_magic.sessions.jobs import WaitingExchange
 from acp_magic.sessions.reply import ANSWERED
 from acp_magic.sessions.request import describe
 from acp_magic.sessions.supplies import only_inspecting
-
-if TYPE_CHECKING:
-    from acp_magic.sessions.session import Session
+lazy from acp_magic.sessions.check_identity import identity
+lazy from acp_magic.sessions.isolation import fingerprint_of
+lazy from acp_magic.sessions.session import Session
+lazy from acp_magic.sessions.tool_calls import ToolCalls, with_toolbox
+lazy from acp_magic.tools import Toolbox
 
 
 def _signature(tool: Any) -> str:
@@ -37,7 +39,7 @@ class Run(WaitingExchange):
     #: Has the whole turn run somewhere else, and gives it back encoded.
     delegate: Callable[[], Future[codec.Json]] | None = None
 
-    def __init__(self, session: "Session", *arguments: Any, **keywords: Any) -> None:
+    def __init__(self, session: Session, *arguments: Any, **keywords: Any) -> None:
         super().__init__(session, *arguments, **keywords)
         self.reply.attachments = self.options.attachments
         if session.isolation:
@@ -51,9 +53,6 @@ class Run(WaitingExchange):
         kept = session.connection.transport.launch.tools if session.connection.transport else ()
         if not (offered or (kept and session.toolbox)):
             return launch
-        from acp_magic.sessions.tool_calls import ToolCalls, with_toolbox
-        from acp_magic.tools import Toolbox
-
         toolbox = session.toolbox = session.toolbox or Toolbox()
         if offered:
             toolbox.offer(offered)
@@ -89,12 +88,8 @@ class Run(WaitingExchange):
         files = isolation.origin.fingerprint if isolation and not reply.earlier else None
         check = options.check
         if isinstance(check, str) and not isolation:
-            from acp_magic.sessions.isolation import fingerprint_of
-
             files = fingerprint_of(session.folder, options) if self._recording else UNREAD
         elif callable(check):
-            from acp_magic.sessions.check_identity import identity
-
             check = self.check_identity or identity(check, with_values=bool(isolation))
         reply.request = describe(
             self.turn.prompt,

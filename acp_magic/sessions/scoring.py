@@ -6,21 +6,20 @@ import threading
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acp_magic.core import events as ev
 from acp_magic.core.options import Options
 from acp_magic.sessions.loop import in_background
 from acp_magic.sessions.reply import Reply
-
-if TYPE_CHECKING:
-    from acp_magic.workspaces import Workspace
+lazy from acp_magic.workspaces import Workspace
+lazy from acp_magic.workspaces.checks import run_check
 
 _one_at_a_time = threading.Lock()
 _checking = ContextVar("checking", default=False)
 
 
-def changes_in(workspace: "Workspace") -> ev.Changed:
+def changes_in(workspace: Workspace) -> ev.Changed:
     patch = workspace.changes()
     return ev.Changed(str(patch), list(patch.diffs), list(patch.test_files))
 
@@ -28,8 +27,6 @@ def changes_in(workspace: "Workspace") -> ev.Changed:
 def by_command(
     options: Options, cwd: str, env: dict[str, str], stop: threading.Event
 ) -> ev.Checked:
-    from acp_magic.workspaces.checks import run_check
-
     command = str(options.check)
     result = run_check(command, cwd, env, options.check_timeout, stop)
     return ev.Checked(command, result.passed, result.output, result.problem)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acp_magic.agents.launch import Launch
 from acp_magic.core.errors import AgentExited, BadInput
@@ -24,12 +24,11 @@ from acp_magic.sessions.reply import Reply
 from acp_magic.sessions.run import Run
 from acp_magic.sessions.supplies import supplied
 from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher, check_callbacks
-
-if TYPE_CHECKING:
-    from acp_magic.rules import Rule
-    from acp_magic.sessions.isolation import Isolation
-    from acp_magic.sessions.manager import Manager
-    from acp_magic.tools import Toolbox
+lazy from acp_magic.rules import Rule
+lazy from acp_magic.sessions.export import export_replies
+lazy from acp_magic.sessions.isolation import Isolation
+lazy from acp_magic.sessions.manager import Manager
+lazy from acp_magic.tools import Toolbox
 
 MAX_PROMPT = 10_000_000
 OnEvent = Callable[[Event], object]
@@ -61,7 +60,7 @@ def own_options(keywords: dict[str, Any]) -> Options:
 
 class Session:
     def __init__(
-        self, manager: "Manager", session_id: str, launch: Launch, isolation: "Isolation | None"
+        self, manager: Manager, session_id: str, launch: Launch, isolation: Isolation | None
     ) -> None:
         self.id = session_id
         self.name: str | None = None
@@ -184,8 +183,6 @@ class Session:
 
     def export(self, path: str | os.PathLike[str]) -> Path:
         """Write the transcript as `.html` or `.md`."""
-        from acp_magic.sessions.export import export_replies
-
         return export_replies(self.replies, path)
 
     def cancel(self) -> None:
@@ -246,7 +243,7 @@ class Session:
             self._before_rewind = before if self.busy else None
         return note
 
-    def _undo_rewind(self, before: "_Snapshot") -> None:
+    def _undo_rewind(self, before: _Snapshot) -> None:
         """The rerun was refused, so it must cost nothing."""
         state, launch, transport = before
         vars(self.conversation).update(state)

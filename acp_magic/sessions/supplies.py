@@ -4,15 +4,15 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acp_magic.core import host
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import Options
 from acp_magic.core.text import suggestion
-
-if TYPE_CHECKING:
-    from acp_magic.tools import Tool
+lazy from acp_magic import tools
+lazy from acp_magic.context import attach
+lazy from acp_magic.tools import Tool
 
 
 def _function(given: object, namespace: Mapping[str, Any]) -> Any:
@@ -23,9 +23,7 @@ def _function(given: object, namespace: Mapping[str, Any]) -> Any:
     return function
 
 
-def _tools(options: Options, namespace: Mapping[str, Any]) -> tuple["Tool", ...]:
-    from acp_magic import tools
-
+def _tools(options: Options, namespace: Mapping[str, Any]) -> tuple[Tool, ...]:
     functions = dict.fromkeys(_function(given, namespace) for given in options.tools or ())
     offered = [tools.function_tool(function) for function in functions]
     if options.kernel:
@@ -41,8 +39,6 @@ def supplied(options: Options) -> Options:
         return options
     namespace = vars(sys.modules["__main__"]) if host.namespace is None else host.namespace
     if options.attach:
-        from acp_magic.context import attach
-
         attached = attach(options.attach, namespace, os.getcwd())
         options = replace(options, attach=None, attachments=(*options.attachments, *attached))
     if options.tools or options.kernel:

@@ -7,7 +7,11 @@ import json
 import os
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from importlib import import_module
+from typing import Any, NamedTuple
+
+lazy from opentelemetry import trace
+lazy from opentelemetry.metrics import Histogram, get_meter
 
 from acp_magic.core import events as ev
 from acp_magic.core.errors import BadInput
@@ -16,9 +20,6 @@ from acp_magic.core.turn import ToolCall, Turn
 from acp_magic.core.version import VERSION
 from acp_magic.sessions.export import public_turn
 from acp_magic.sessions.reply import Reply
-
-if TYPE_CHECKING:
-    from opentelemetry.metrics import Histogram
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _SCOPE = "acp_magic", VERSION
@@ -31,14 +32,14 @@ Attributes = dict[str, Any]
 
 
 class _Histograms(NamedTuple):
-    duration: "Histogram"
-    first_chunk: "Histogram"
-    tokens: "Histogram"
+    duration: Histogram
+    first_chunk: Histogram
+    tokens: Histogram
 
 
 def require() -> None:
     try:
-        import opentelemetry.trace  # noqa: F401
+        import_module("opentelemetry.trace")
     except ImportError:
         raise BadInput(
             'Telemetry needs OpenTelemetry. Install it with: pip install "acp-magic[otel]"'
@@ -47,9 +48,7 @@ def require() -> None:
 
 @cache
 def _histograms() -> _Histograms:
-    from opentelemetry.metrics import get_meter
-
-    def histogram(name: str, unit: str, about: str) -> "Histogram":
+    def histogram(name: str, unit: str, about: str) -> Histogram:
         buckets = _SECONDS if unit == "s" else _TOKENS
         return get_meter(*_SCOPE).create_histogram(
             f"gen_ai.client.{name}", unit, about, explicit_bucket_boundaries_advisory=buckets
@@ -132,8 +131,6 @@ def _tool_attributes(call: ToolCall, *, capture: bool) -> Attributes:
 
 
 def _trace(turn: Turn, attributes: Attributes, clock: Callable[[float], int]) -> None:
-    from opentelemetry import trace
-
     capture = os.environ.get(CAPTURE, "").strip().lower() == "true"
     tracer = trace.get_tracer(*_SCOPE)
     span = tracer.start_span(

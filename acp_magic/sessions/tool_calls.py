@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acp_magic.agents.launch import Launch
 from acp_magic.core import events as ev
@@ -14,9 +14,7 @@ from acp_magic.core.errors import BadInput
 from acp_magic.core.turn import KERNEL_PREFIX, KERNEL_SERVER
 from acp_magic.sessions.interrupts import interruptible
 from acp_magic.tools import Result, Tool, Toolbox
-
-if TYPE_CHECKING:
-    from acp_magic.sessions.exchange import Exchange
+lazy from acp_magic.sessions.exchange import Exchange
 
 
 def with_toolbox(launch: Launch, toolbox: Toolbox, names: tuple[str, ...]) -> Launch:
@@ -33,7 +31,7 @@ def with_toolbox(launch: Launch, toolbox: Toolbox, names: tuple[str, ...]) -> La
 class ToolCalls:
     def __init__(
         self,
-        exchange: "Exchange",
+        exchange: Exchange,
         post: Callable[[Callable[[], None]], None],
         add: Callable[[ev.Event], None],
     ) -> None:

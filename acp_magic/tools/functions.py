@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+lazy from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
+
 from acp_magic.context import describe
 from acp_magic.context.reprs import MAX_TEXT
 from acp_magic.core.errors import BadInput
@@ -68,8 +70,6 @@ def function_tool(function: Callable[..., Any]) -> Tool:
     name = _name_of(function)
     parameters = _parameters(name, function)
     require_mcp()
-    from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
-
     # Aliases let a parameter have a name that Pydantic keeps for itself. Defaults stay with the
     # function and out of the schema, since one may be a secret.
     fields: dict[str, Any] = {

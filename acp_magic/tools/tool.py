@@ -8,6 +8,7 @@ from typing import Any
 
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.text import printable
+lazy from acp_magic.context.reprs import clipped
 
 MAX_IMAGES = 8
 
@@ -49,8 +50,6 @@ class Tool:
 
     def run(self, arguments: dict[str, Any]) -> Result:
         """Raises nothing but KeyboardInterrupt."""
-        from acp_magic.context.reprs import clipped
-
         try:
             result = self.action(arguments)
         except KeyboardInterrupt:

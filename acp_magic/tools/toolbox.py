@@ -11,6 +11,7 @@ from typing import Any
 from acp_magic.core.errors import BadInput
 from acp_magic.core.text import suggestion
 from acp_magic.tools.tool import Result, Tool, require_mcp
+lazy from acp_magic.tools.server import shared_server
 
 Dispatch = Callable[[Tool, dict[str, Any]], Future[Result]]
 _SHUT = Result("The user has not opened the kernel's tools for this turn.", failed=True)
@@ -42,8 +43,6 @@ class Toolbox:
     @property
     def server(self) -> dict[str, Any]:
         """How an agent reaches it. The first use in a process starts the server."""
-        from acp_magic.tools.server import shared_server
-
         server = shared_server()
         self._withdraw = server.admit(self.authorization, self)
         headers = {"Authorization": self.authorization}

@@ -1,23 +1,28 @@
 """One module per wire protocol. Each turns its wire into events, and knows no widget."""
 
-from importlib import import_module
+from collections.abc import Callable
 
 from acp_magic.agents.agent import Agent
 from acp_magic.agents.dialects import Hooked
 from acp_magic.transports.base import Transport
+lazy from acp_magic.transports.acp import AcpTransport
+lazy from acp_magic.transports.claude import ClaudeTransport
+lazy from acp_magic.transports.codex import CodexTransport
+lazy from acp_magic.transports.hooked import HookedTransport
+lazy from acp_magic.transports.oneshot import OneShotTransport
+lazy from acp_magic.transports.stdio import StdioTransport
+lazy from acp_magic.transports.terminal import TerminalTransport
 
-_CLASSES = {
-    "acp": ("acp", "AcpTransport"),
-    "claude": ("claude", "ClaudeTransport"),
-    "hooked": ("hooked", "HookedTransport"),
-    "codex": ("codex", "CodexTransport"),
-    "exec": ("oneshot", "OneShotTransport"),
-    "pty": ("terminal", "TerminalTransport"),
-    "stdio": ("stdio", "StdioTransport"),
+# Behind functions, so that only the transport in use is imported.
+_CLASSES: dict[str, Callable[[], type[Transport]]] = {
+    "acp": lambda: AcpTransport,
+    "claude": lambda: ClaudeTransport,
+    "codex": lambda: CodexTransport,
+    "exec": lambda: OneShotTransport,
+    "pty": lambda: TerminalTransport,
+    "stdio": lambda: StdioTransport,
 }
 
 
 def transport_class(agent: Agent) -> type[Transport]:
-    module, attribute = _CLASSES["hooked" if isinstance(agent.dialect, Hooked) else agent.transport]
-    found: type[Transport] = getattr(import_module(f"{__name__}.{module}"), attribute)
-    return found
+    return HookedTransport if isinstance(agent.dialect, Hooked) else _CLASSES[agent.transport]()

@@ -114,7 +114,7 @@ class Transport(ABC):
                         "".join(printed), env, self.launch.mcp_servers
                     )
                     self._spawn()
-                except (ValueError, AttributeError, OSError):
+                except ValueError, AttributeError, OSError:
                     self._emit(
                         ev.Exited(self._failure(f"its settings cannot be read.{self.printed()}"))
                     )

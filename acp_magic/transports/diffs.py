@@ -4,6 +4,9 @@ import os
 import re
 from itertools import groupby
 from typing import Any
+lazy from difflib import SequenceMatcher
+
+lazy from rapidfuzz.distance import Levenshtein
 
 from acp_magic.core.events import Diff
 
@@ -17,8 +20,6 @@ def _span(start: int, end: int) -> str:
 
 def _steps(before: list[str], after: list[str]) -> list[Any]:
     # difflib's own matching takes a second on 10,000 lines, and is quadratic.
-    from rapidfuzz.distance import Levenshtein
-
     # With the hint, the time is lines times edits. So a vast rewrite is shown as just that.
     affordable = _MAX_WORK // (len(before) + len(after) + 1)
     if min(len(before), len(after)) > affordable and (
@@ -29,8 +30,6 @@ def _steps(before: list[str], after: list[str]) -> list[Any]:
 
 
 def between(path: str, old: str | None, new: str | None) -> Diff:
-    from difflib import SequenceMatcher
-
     before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
     grouper: Any = SequenceMatcher()
     grouper.opcodes = _steps(before, after)

@@ -31,7 +31,7 @@ def parse_frame(line: str) -> Json | None:
         line = brace + rest
     try:
         frame: Json = _decode(line)[0]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return frame
 

@@ -13,7 +13,7 @@ from acp_magic.core.errors import AcpError
 from acp_magic.transports.jsonlines import MALFORMED, Json, JsonLinesTransport, error_text
 from acp_magic.transports.shapes import size_of_json
 
-Calls = Generator[tuple[str, Json], Json, None]
+Calls = Generator[tuple[str, Json], Json]
 
 _METHOD_NOT_FOUND = -32601
 _INVALID_PARAMS = -32602

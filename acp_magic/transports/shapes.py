@@ -4,6 +4,7 @@ Events are built from an agent's JSON, where a title may be a number and a path 
 """
 
 from collections.abc import Iterable
+from itertools import starmap
 from typing import Any, get_args
 
 from acp_magic.core import events as ev
@@ -55,7 +56,7 @@ def _tool_field(name: str, value: Any) -> int:
 def size_of(event: ev.Event) -> int:
     match event:
         case ev.ToolUpdate():
-            return _texts([event.id]) + sum(map(_tool_field, event.changes, event.changes.values()))
+            return _texts([event.id]) + sum(starmap(_tool_field, event.changes.items()))
         case ev.Text(text) | ev.Thought(text) | ev.Notice(text) | ev.ModelUsed(text):
             return _texts([text])
         case ev.Plan(steps):

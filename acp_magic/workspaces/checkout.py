@@ -64,7 +64,7 @@ class Checkout:
             try:
                 entries = read_index(io.BytesIO(part.read_bytes()), hashes)
                 paths += (os.fsdecode(entry.name) for entry in entries)
-            except (AssertionError, ValueError, struct.error):
+            except AssertionError, ValueError, struct.error:
                 raise BadInput(f"git's index {part} is damaged. `git status` says more.") from None
         return paths
 
@@ -84,7 +84,7 @@ class Checkout:
                 commit = parse_commit(repository, start).id.decode()
                 for step in steps:  # One at a time, as dulwich takes none after a short id.
                     commit = parse_object(repository, commit + step).id.decode()
-            except (KeyError, ValueError, AmbiguousShortId):
+            except KeyError, ValueError, AmbiguousShortId:
                 raise no_commit(self._top, ref) from None
         return commit
 

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
+lazy import fcntl
 
 from acp_magic.core.errors import AcpError
 from acp_magic.core.holders import Holders
@@ -54,8 +55,6 @@ def no_room(cause: object) -> AcpError:
 
 def _sweep() -> None:
     """Remove what a power cut, or a janitor that was killed too, has left."""
-    import fcntl
-
     for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
         with contextlib.suppress(OSError), open(folder / _LOCK, "r+b") as lock:
             if folder.lstat().st_uid == os.getuid():
@@ -66,8 +65,6 @@ def _sweep() -> None:
 class Storage(Holders):
     def __init__(self) -> None:
         require_posix()
-        import fcntl
-
         self.path = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
         super().__init__(self._remove)
         self._janitor = Process(

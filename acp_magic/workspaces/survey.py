@@ -200,7 +200,7 @@ def _transfer(source: int, copy: int, size: int) -> None:
         # A reflink where the file system has them. Not on macOS, nor between file systems.
         while size > 0 and (moved := os.copy_file_range(source, copy, size)):
             size -= moved
-    except (AttributeError, OSError):
+    except AttributeError, OSError:
         pass
     if size > 0:
         with open(source, "rb", closefd=False) as old, open(copy, "wb", closefd=False) as new:

@@ -11,7 +11,7 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 class Run:
     """What one cell has sent so far."""
 
-    kernel: "Kernel"
+    kernel: Kernel
     request: str
     messages: list = field(default_factory=list)
 

@@ -78,7 +78,7 @@ def qwen(denied: Sequence[Rule], cwd: str, env: Mapping[str, str]) -> Extras:
     _require_hooks([defaults, system, own, Path(cwd, ".qwen/settings.json")], _HOOKS_OFF)
     try:  # Our file takes the place of the machine's defaults, so it must carry them on.
         settings = json.loads(defaults.read_bytes()) if defaults.exists() else {}
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise Unenforceable(f"{defaults} is not plain JSON", "mend that file") from None
     hook = {"type": "command", "command": _command(denied, cwd)}
     settings.setdefault("hooks", {}).setdefault("PreToolUse", []).append({"hooks": [hook]})

@@ -24,7 +24,7 @@ def _wildcards(rule: Rule, cwd: str) -> list[str]:
 def _variable(env: Mapping[str, str], name: str) -> Any:
     try:
         return dict(json.loads(env.get(name) or "{}"))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise Unenforceable(f"{name} is not a plain JSON object", "mend that variable") from None
 
 
