@@ -1,7 +1,6 @@
 """The live card's conversation with a front end, over the kernel's real sockets."""
 
 import json
-import os
 
 from tests.support.helpers import SCRIPTED
 from tests.support.kernel import WIDGET
@@ -13,11 +12,6 @@ def painted(text):
     return lambda message: (
         message["msg_type"].startswith("comm") and text in str(message["content"])
     )
-
-
-def test_the_kernel_is_the_version_under_test(kernel):
-    major = kernel.value("__import__('ipykernel').version_info[0]")
-    assert major == int(os.environ.get("IPYKERNEL_MAJOR", 7))
 
 
 def test_a_click_reaches_a_running_cell_and_queued_cells_still_run(kernel):

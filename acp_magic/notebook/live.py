@@ -169,14 +169,13 @@ class LiveCards:
         return not self.seen and time.monotonic() > self._give_up
 
     def wait_longer(self) -> None:
-        """In the background. On ipykernel 6 nothing is heard while other cells run."""
+        """In the background `input()` cannot take over, so giving up would deny the request."""
         self._give_up = time.monotonic() + BACKGROUND_HANDSHAKE_S
 
     def refresh(self) -> float:
         """Repaint if it is time to, and return when it next will be."""
         began = time.monotonic()
         if began >= self._next_paint or any(card.question_changed for card in self._cards):
-            self._tap.poll()
             self._paint()
             ended = time.monotonic()
             self._next_paint = ended + max(REPAINT_S, 2 * (ended - began))

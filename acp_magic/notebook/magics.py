@@ -101,7 +101,7 @@ class AcpMagics(Settings):  # type: ignore[misc]
         result = run.send(parsed.rest if cell is None else typed or cell)
         return result if assigned else None
 
-    acp.__doc__ = (acp.__doc__ or "").replace("\n        ", "\n") + _flags_help()
+    acp.__doc__ = (acp.__doc__ or "") + _flags_help()
 
     @no_var_expand
     @line_magic

@@ -12,11 +12,9 @@ from typing import Any, ClassVar
 
 Handler = Callable[[dict[str, Any]], None]
 
-_POLLIN = 1
-
 
 class Tap:
-    """Handlers may run on another thread, so they should only leave a note."""
+    """Handlers run on the kernel's socket thread, so they should only leave a note."""
 
     #: Taps overlap under --bg, so they share one listener, which stays until the last has closed.
     _open: ClassVar[list[Tap]] = []
@@ -41,12 +39,6 @@ class Tap:
         model_id = os.urandom(16).hex()
         self._handlers[model_id] = handler
         return model_id
-
-    def poll(self) -> None:
-        """ipykernel 7 reads its socket on a thread of its own; 6 has to be told to."""
-        unread = getattr(self._kernel, "shell_channel_thread", None) is None
-        if Tap._onward and unread and threading.current_thread() is threading.main_thread():
-            self._stream.flush(_POLLIN)
 
     def close(self) -> None:
         with self._lock:

@@ -42,7 +42,7 @@ def _verdict(function: Callable[[Reply], Any], reply: Reply) -> tuple[bool | Non
         return None, "", f"It raised {type(error).__name__}: {error}"
     kind = type(verdict).__name__
     # (False, "why"), "FAIL" and a process that failed are all true to Python.
-    if kind in ("bool", "bool_", "Match") or (kind == "int" and verdict in (0, 1)):
+    if kind in ("bool", "Match") or (kind == "int" and verdict in (0, 1)):
         return bool(verdict), "", None
     if inspect.iscoroutine(verdict):
         verdict.close()

@@ -67,9 +67,9 @@ def _make_venv(venv: Path, redirect: str) -> None:
         (venv / "bin" / name).symlink_to(interpreter)
     known = {*site.getsitepackages(), site.getusersitepackages()}
     sites = [path for path in sys.path if path in known]
-    adding = f"import site\nfor folder in {sites!a}:\n    site.addsitedir(folder)"
-    _write_module(packages / "_acp_magic_copy.py", adding, redirect)
-    (packages / "_acp_magic_copy.pth").write_text("import _acp_magic_copy\n")
+    steps = ["import site", *(f"site.addsitedir({folder!a})" for folder in sites), redirect]
+    _write_module(packages / "_acp_magic_copy.py", f"def start(): {'; '.join(steps)}")
+    (packages / "_acp_magic_copy.start").write_text("_acp_magic_copy:start\n")
     python = shlex.quote(str(venv / "bin/python"))
     for name, arguments in _commands().items():
         if not os.path.lexists(command := venv / "bin" / name):
