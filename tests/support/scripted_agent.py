@@ -33,10 +33,28 @@ def turn(turn_id, prompt):
         agent.end("cancelled" if agent.cancelled.is_set() else "end_turn")
 
 
+def cancel_on_ctrl_c():
+    """On a thread of its own, woken by the signal itself.
+
+    A handler runs on the main thread, and misses a signal that comes just as that begins to read.
+    """
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGINT, lambda *_: None)
+
+    def listen():
+        while True:
+            if signal.SIGINT in os.read(woken, 64):
+                agent.cancelled.set()
+
+    threading.Thread(target=listen, daemon=True).start()
+
+
 agent = DIALECTS[DIALECT](write)
 globals().update({name: getattr(agent, name) for name in dir(agent) if name[0] != "_"})
 if DIALECT == "pty":
-    signal.signal(signal.SIGINT, lambda *_: agent.cancelled.set())
+    cancel_on_ctrl_c()
 exec(os.environ.get("BEFORE", ""))
 agent.answer = globals().get("answer")
 agent.greet()
