@@ -26,7 +26,23 @@ def test_pythons_own_repl():
     assert session.ask("x = 6; print('set')\n").text == "set"
     assert session.ask("x * 7").text == "42"
     assert session.ask("42").text == "42"
+    assert session.ask("for n in (1, 2):\n    print(n * x)").text == "6\n12"
+    assert session.ask(f"len('{'a' * 30_000}')").text == "30000"
     assert session.ask("print(open('/dev/tty').isatty())").text == "True"
+
+
+def test_enter_waits_for_a_slow_and_silent_editor_to_read_the_paste():
+    editor = r"""
+import os, time, tty
+tty.setraw(0)
+os.write(1, b"\x1b[?2004h% ")
+time.sleep(1)
+reads = os.read(0, 99), os.read(0, 99)
+os.write(1, b"\x1b[?2004l%a\r\n\x1b[?2004h%% " % (reads,))
+os.read(0, 1)
+"""
+    acp.register_agent(acp.Agent("mute", [sys.executable, "-c", editor], "pty", ready="% $"))
+    assert acp.ask("mute", "Hello").text == repr((b"\x1b[200~Hello\x1b[201~", b"\r"))
 
 
 def test_ready_need_only_match_the_end_of_its_prompt():
@@ -40,10 +56,11 @@ def test_a_long_line_and_a_long_cell_are_one_prompt_with_no_echo(reader):
     session = spawn(reader, before="print('A banner')")
     line = "-日本 {x} $y " + "x" * 5000
     assert session.ask(line).text == f"Got {line!r}"
-    cell = "A line of a cell.\n\n" * 1600 + ">>> The end"
+    # Where `readline` is libedit, its time grows with the square of a line's length.
+    cell = "A line of a cell.\n\n" * (250 if reader == "readline" else 1600) + ">>> The end"
     reply = session.ask(cell)
     flattened = any(isinstance(event, Notice) for event in reply.events)
-    assert reply.text == "Got " + repr(cell.replace("\n", "\\n") if flattened else cell)
+    assert reply.text == "Got " + repr(cell.replace("\n", "\\n") if flattened else cell + "\n")
     if reader != "readline":  # Whether that takes a paste depends on its version.
         assert flattened == (reader != "toolkit")
     assert session.ask("Next").text == "Got 'Next'"

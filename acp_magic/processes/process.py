@@ -19,6 +19,7 @@ lazy import termios
 
 import pexpect
 from pexpect.fdpexpect import fdspawn
+from pexpect.utils import poll_ignore_interrupts
 
 from acp_magic.core.platforms import require_posix
 
@@ -27,6 +28,8 @@ _READ_SIZE = 1 << 16
 _STDERR_TAIL = 1 << 16
 # More than a pipe can hold; a descendant that keeps writing must not delay news of the exit.
 _LAST_READS = 64
+# A terminal does not say when its input has been read, so we have to look.
+_LOOK_AGAIN_MS = 5
 # Wide, so that programs do not wrap the lines of an answer.
 _TERMINAL_SIZE = (50, 1000)
 # Nobody is there to answer a query for the cursor's position.
@@ -69,6 +72,18 @@ def _open_terminal() -> tuple[int, int]:
     return ours, theirs
 
 
+def _has_unread_input(terminal: int) -> bool:
+    """Whether the child has yet to read something that was written to our end of its pty."""
+    try:
+        theirs = os.open(os.ptsname(terminal), os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+    except OSError:  # The child has locked or hung up its terminal.
+        return False
+    try:
+        return bool(poll_ignore_interrupts([theirs], 0))
+    finally:
+        os.close(theirs)
+
+
 class Process:
     """Callbacks run on the process's thread. `on_exit` comes once, after all its output.
 
@@ -93,6 +108,8 @@ class Process:
         self.stderr = ""
         self._on_output, self._on_exit = on_output, on_exit
         self._unsent = bytearray()
+        #: What follows the unsent input, once the child has read that.
+        self._held = ""
         self._closing_input = False
         self._lock = threading.Lock()
         self._spawn([scratch, *command], cwd, env, terminal)
@@ -142,12 +159,14 @@ class Process:
         """Begin calling back."""
         self._thread.start()
 
-    def write(self, text: str) -> None:
+    def write(self, text: str, once_read: str = "") -> None:
+        """On a pty, `once_read` follows when the child has read `text`, or at the next write."""
         with self._lock:
             if self.exit_code is None:
                 backlog = bool(self._unsent)
-                self._unsent += text.encode(errors="replace")
-                if not backlog and self._send():
+                self._unsent += (self._held + text).encode(errors="replace")
+                self._held = once_read
+                if not backlog and (self._send() or once_read):
                     os.write(self._wake, b".")
 
     def close_input(self) -> None:
@@ -177,6 +196,11 @@ class Process:
             self._unsent.clear()  # It has stopped reading; its exit or a deadline will say why.
         return bool(self._unsent)
 
+    def _release_held(self) -> None:
+        with self._lock:
+            if not (self._unsent or _has_unread_input(self._stdin.child_fd)):
+                self._unsent, self._held = bytearray(self._held.encode()), ""
+
     def _read(self, fd: int) -> bool:
         name, stream = self._streams[fd]
         try:
@@ -195,6 +219,8 @@ class Process:
         """Move bytes until the guard reports the exit code."""
         reports = b""
         while True:
+            if self._held:
+                self._release_held()
             poller = select.poll()
             # The pid is read first, so that it is known by the time of any output.
             for fd in (self._lifeline.fileno(), self._woken, *(self._streams if reports else ())):
@@ -204,7 +230,7 @@ class Process:
             elif self._closing_input:
                 with self._lock:
                     self._stdin.close()
-            for fd, _ in poller.poll():
+            for fd, _ in poller.poll(_LOOK_AGAIN_MS if self._held else None):
                 if fd in self._streams:
                     self._read(fd)
                 elif fd == self._woken:

@@ -37,7 +37,10 @@ class TerminalTransport(StdioTransport):
         self._editing, self._left_editor = self._takes_paste, False
         self._echo, self._echoed, self.noise = text, "", ""
         if self._takes_paste:
-            self.write(f"\x1b[200~{text}\x1b[201~\r")
+            # A REPL asks for more of a block of lines until the last one is empty.
+            text += "\n" * ("\n" in text)
+            # Some editors, such as Python's, take an Enter in the same read as part of the paste.
+            self.process.write(f"\x1b[200~{text}\x1b[201~", once_read="\r")
         else:
             # To a line editor, a tab asks for completion.
             self._echo = self._one_line(text).replace("\t", "\\t")
