@@ -128,3 +128,27 @@ def test_an_edited_turn_is_replayed_only_if_it_is_still_one(old, new, folder):
     refusal = pytest.raises(acp.BadInput, match="line 1: its turn is damaged")
     with acp.recording("edited.jsonl", "replay"), refusal:
         acp.ask("demo", "write a.txt: hello", isolate=True, check="test -e a.txt")
+
+
+# The sample of this cell was recorded by acp-magic 0.1.0 on Python 3.11.
+CLASSES = """
+import dataclasses, enum, typing, pydantic
+class Level(enum.Enum):
+    EASY = 1
+class Limits(typing.NamedTuple):
+    level: Level
+class Answer(pydantic.BaseModel):
+    text: str
+@dataclasses.dataclass
+class Judge:
+    limits: Limits
+    def grade(self, reply: acp.Reply) -> bool:
+        return f"{self.limits.level!r}" not in Answer(text=reply.text).text
+reply = acp.ask("demo:brief", "ls", isolate=True, check=Judge(Limits(Level.EASY)).grade)
+print(reply.passed, reply.replayed)
+"""
+
+
+def test_a_check_that_was_recorded_on_python_3_11_replays(kernel):
+    kernel.run(f"%acp_record '{SAMPLES / 'version-1-classes.jsonl'}' --mode replay")
+    assert kernel.run(CLASSES).text == "True True\n"

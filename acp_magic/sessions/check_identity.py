@@ -84,7 +84,9 @@ def _parts_of_class(kind: type) -> list[object]:
     """Without what Python and libraries add to a class, which changes with their versions."""
 
     def is_written(name: str, member: object) -> bool:
-        file = member.__code__.co_filename if inspect.isfunction(member) else ""
+        # The compiler makes a function of the annotations, which the class's source already has.
+        is_method = inspect.isfunction(member) and member.__name__ != "__annotate__"
+        file = member.__code__.co_filename if is_method else ""
         return not name[0] == name[-1] == "_" or not (
             file in ("", "<string>") or _is_installed(file)
         )
