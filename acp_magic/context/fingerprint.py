@@ -151,7 +151,7 @@ class Fingerprint:
         elif isinstance(value, list | tuple):
             self.note(type(value).__name__)
             self.add_objects(len(value), lambda start, stop: value[start:stop])
-        elif isinstance(value, dict | deque | set | frozenset):
+        elif isinstance(value, dict | frozendict | deque | set | frozenset):
             self._collection(value)
         elif isinstance(value, PurePath):
             self.note("path", _placeless(str(value)))
@@ -171,7 +171,7 @@ class Fingerprint:
         if self._affords(len(value) * (_PER_OBJECT // 4 if unordered else _PER_PLAIN)):
             plain = unordered and set(map(type, value)) <= _PLAIN
             self.add(sorted(value, key=repr if plain else own_repr) if unordered else list(value))
-            if isinstance(value, dict):
+            if isinstance(value, dict | frozendict):
                 self.add(list(value.values()))
 
     def _array(self, array: Any) -> None:

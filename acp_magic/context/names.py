@@ -12,6 +12,7 @@ from acp_magic.context.files import describe_file
 from acp_magic.context.values import describe
 from acp_magic.core.errors import BadInput
 from acp_magic.core.text import suggestion
+from acp_magic.core.variables import value_of
 from acp_magic.recordings.recording import Recording
 
 MAX_ATTACHMENTS = 20
@@ -46,7 +47,7 @@ def _named(given: object, namespace: Mapping[str, Any], folder: Path, whole: boo
                 f"{word} is both a variable and a file. "
                 f"Write {_VARIABLE}{word} for the variable, or ./{word} for the file."
             )
-        return describe(name, namespace[name], whole=whole)
+        return describe(name, value_of(name, namespace), whole=whole)
     if not os.path.exists(path):
         raise _unknown(name, namespace, path, folder)
     return describe_file(path, folder, whole=whole)

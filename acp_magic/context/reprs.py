@@ -12,6 +12,7 @@ from acp_magic.core.text import abridged
 
 MAX_TEXT = 20_000
 _MAX_SORTED = 100_000
+_CONTAINERS = (list, tuple, dict, frozendict, set, frozenset, deque)
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
@@ -44,12 +45,12 @@ def _listed(items: Iterable[Any], count: int, room: int, depth: int, pairs: bool
 
 def _container(value: Any, room: int, depth: int) -> str:
     items, brackets = value, "()" if isinstance(value, tuple) else "[]"
-    if isinstance(value, dict):
+    if pairs := isinstance(value, dict | frozendict):
         items, brackets = value.items(), "{}"
     elif isinstance(value, set | frozenset):
         # The order of a set changes from run to run.
         items, brackets = sorted(value, key=own_repr) if len(value) <= _MAX_SORTED else (), "{}"
-    text = brackets[0] + _listed(items, len(value), room, depth, isinstance(value, dict))
+    text = brackets[0] + _listed(items, len(value), room, depth, pairs)
     text += ",)" if brackets == "()" and len(value) == 1 else brackets[1]
     return text if type(value) in (list, tuple, dict, set) else f"{type(value).__name__}({text})"
 
@@ -63,7 +64,7 @@ def bounded_repr(value: Any, room: int, depth: int = 0) -> str:
         return f"<{kind.__name__} of shape {value.shape}>"
     # A class of the user's may have a repr that leaves something out on purpose.
     standard = kind.__module__ in ("builtins", "collections")
-    if standard and issubclass(kind, list | tuple | dict | set | frozenset | deque) and value:
+    if standard and issubclass(kind, _CONTAINERS) and value:
         return _container(value, room, depth)
     text = str(value) if is_a(value, "numpy", "number", "bool_") else own_repr(value)
     return text if len(text) <= room else f"{text[:room]}… {len(text) - room:,} more characters"

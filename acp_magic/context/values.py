@@ -31,7 +31,8 @@ def _in_words(value: Any, fingerprint: Fingerprint) -> str:
         return array_summary(value)
     if isinstance(value, str):
         return f"str of {len(value):,} characters:\n{clipped(value, MAX_TEXT - 100)}"
-    size = f" of {len(value):,} items" if type(value) in (list, tuple, dict, set) else ""
+    counted = type(value) in (list, tuple, dict, frozendict, set)
+    size = f" of {len(value):,} items" if counted else ""
     return f"{type(value).__name__}{size}: {bounded_repr(value, MAX_REPR)}"
 
 

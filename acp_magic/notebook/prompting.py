@@ -11,6 +11,7 @@ lazy from IPython.display import display
 from acp_magic.core.errors import BadInput, Interrupted
 from acp_magic.core.options import Options
 from acp_magic.core.text import printable
+from acp_magic.core.variables import value_of
 from acp_magic.notebook.line import Line
 from acp_magic.notebook.views import choose_view
 from acp_magic.recordings.recording import Recording
@@ -44,7 +45,7 @@ class CellRun:
     ) -> None:
         self._shell, self._cell, self._whole_cell = shell, cell, whole_cell
         options = replace(Options.from_flags(line.options), attachments=attachments)
-        if callable(function := shell.user_ns.get(options.check)):
+        if options.check and callable(function := value_of(str(options.check), shell.user_ns)):
             options = replace(options, check=function)
         if (options.workers or options.max_cost_usd) and not options.repeats:
             raise BadInput("--workers and --max-cost-usd go with -n.")

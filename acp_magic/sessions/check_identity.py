@@ -19,6 +19,7 @@ from acp_magic.context.fingerprint import Fingerprint
 from acp_magic.context.images import figure_of
 from acp_magic.context.kinds import is_a
 from acp_magic.context.source import source_of
+from acp_magic.core.variables import value_of
 from acp_magic.recordings.recording import UNREAD, Recording, digest
 from acp_magic.sessions.reply import Reply
 
@@ -63,6 +64,10 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(value)
 
 
+def _values(names: set[str], namespace: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value_of(name, namespace) for name in names if name in namespace}
+
+
 def _parts_of_function(function: FunctionType) -> list[object]:
     """Its source, and all that it reads from outside."""
     code = function.__code__
@@ -70,12 +75,12 @@ def _parts_of_function(function: FunctionType) -> list[object]:
         return [function.__qualname__, getattr(function, "__wrapped__", None)]
     steps = [step for nested in _nested(code) for step in dis.get_instructions(nested)]
     names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    outside = {name: function.__globals__[name] for name in names & function.__globals__.keys()}
+    outside = _values(names, function.__globals__)
     outside |= inspect.getclosurevars(function).nonlocals
     attributes = {name for nested in _nested(code) for name in nested.co_names}
     for name, module in list(outside.items()):
         if isinstance(module, ModuleType) and _is_the_users(module.__name__):
-            outside |= {f"{name}.{a}": vars(module)[a] for a in attributes & vars(module).keys()}
+            outside |= {f"{name}.{a}": v for a, v in _values(attributes, vars(module)).items()}
     defaults = function.__defaults__, function.__kwdefaults__
     return [_source(code, code.co_filename), sorted(outside.items()), defaults]
 
@@ -85,8 +90,9 @@ def _parts_of_class(kind: type) -> list[object]:
 
     def is_written(name: str, member: object) -> bool:
         # The compiler makes a function of the annotations, which the class's source already has.
-        is_method = inspect.isfunction(member) and member.__name__ != "__annotate__"
-        file = member.__code__.co_filename if is_method else ""
+        if name == "__annotate_func__":
+            return False
+        file = member.__code__.co_filename if inspect.isfunction(member) else ""
         return not name[0] == name[-1] == "_" or not (
             file in ("", "<string>") or _is_installed(file)
         )

@@ -10,13 +10,14 @@ from acp_magic.core import host
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import Options
 from acp_magic.core.text import suggestion
+from acp_magic.core.variables import value_of
 lazy from acp_magic import tools
 lazy from acp_magic.context import attach
 lazy from acp_magic.tools import Tool
 
 
 def _function(given: object, namespace: Mapping[str, Any]) -> Any:
-    function = namespace.get(given) if isinstance(given, str) else given
+    function = value_of(given, namespace) if isinstance(given, str) else given
     if not callable(function):
         names = [name for name, value in namespace.items() if callable(value)]
         raise BadInput(f"--tool {given}: there is no such function.{suggestion(str(given), names)}")

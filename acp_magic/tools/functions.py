@@ -59,7 +59,7 @@ def _parameters(name: str, function: Any) -> list[inspect.Parameter]:
 def _result(value: object) -> Result:
     if isinstance(value, str):
         return Result(value)
-    if not isinstance(value, list | tuple | dict) or len(value) < MAX_TEXT:
+    if not isinstance(value, list | tuple | dict | frozendict) or len(value) < MAX_TEXT:
         with suppress(TypeError, ValueError, RecursionError):
             return Result(json.dumps(value, ensure_ascii=False))
     described = describe("The result", value)

@@ -8,6 +8,7 @@ from acp_magic.context import describe
 from acp_magic.context.kinds import is_array, is_table
 from acp_magic.core.errors import BadInput
 from acp_magic.core.text import suggestion
+from acp_magic.core.variables import value_of
 from acp_magic.tools.tool import Result, Tool
 
 MAX_LISTED = 500
@@ -44,7 +45,7 @@ def _kind(value: Any) -> str:
     kind = type(value)
     if is_table(value) or is_array(value):
         return f"{kind.__module__.partition('.')[0]}.{kind.__name__}, shape {value.shape}"
-    if kind in (list, tuple, dict, set, str, bytes):
+    if kind in (list, tuple, dict, frozendict, set, str, bytes):
         return f"{kind.__name__}, length {len(value):,}"
     return f"module {value.__name__}" if kind is ModuleType else kind.__name__
 
@@ -63,7 +64,7 @@ def inspection_tools(namespace: Mapping[str, Any]) -> list[Tool]:
                 f"There is no variable {name[:200]}.{suggestion(name[:200], variables)} "
                 "Give a name from list_variables; expressions are not evaluated."
             )
-        described = describe(name, variables[name])
+        described = describe(name, value_of(name, variables))
         return Result(described.text, [described.image] if described.image else [])
 
     return [

@@ -1,0 +1,16 @@
+"""Reading a variable from a namespace, as code that names it would."""
+
+from collections.abc import Mapping
+from types import LazyImportType
+from typing import Any
+
+from acp_magic.core.errors import BadInput
+
+
+def value_of(name: str, namespace: Mapping[str, Any]) -> Any:
+    """None if there is none. A lazy import is only a placeholder until it is first used."""
+    value = namespace.get(name)
+    try:
+        return value.resolve() if type(value) is LazyImportType else value
+    except Exception as problem:
+        raise BadInput(f"{name} cannot be imported: {problem}") from problem
