@@ -39,7 +39,7 @@ agents: .venv/test.done $(AGENTS)/package.json
 	ln -sf "$$(node -p process.execPath)" $(AGENTS)/node_modules/.bin/node
 	tests/agents/install_python_agents.sh $(BIN)/uv $(AGENTS)/python
 
-# Needs Chromium too. It installs what is committed.
+# Needs Chromium and micromamba. It installs what is committed.
 test-install: .venv/test.done
 	$(BIN)/pytest -q tests/install
 

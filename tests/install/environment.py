@@ -10,8 +10,8 @@ from conftest import OUTER_HOME
 ROOT = Path(__file__).parents[2]
 
 
-def fresh_python(folder):
-    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+def fresh_python(folder, base=sys.executable):
+    subprocess.run([base, "-m", "venv", folder], check=True)
     return folder / "bin" / "python"
 
 

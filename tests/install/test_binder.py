@@ -4,11 +4,10 @@ import contextlib
 import json
 import os
 import secrets
+import shutil
 import subprocess
-import tomllib
 
 import pytest
-from packaging.specifiers import SpecifierSet
 from playwright.sync_api import expect
 
 from tests.install.environment import ROOT, fresh_python, pip
@@ -26,11 +25,24 @@ def image(tmp_path_factory):
     """How to run a command in it. As on Binder, the clone is the home folder."""
     home = tmp_path_factory.mktemp("home")
     subprocess.run(["git", "clone", "--quiet", ROOT, home], check=True)
-    python = fresh_python(tmp_path_factory.mktemp("venv"))
+    conda = tmp_path_factory.mktemp("conda")
+    version = (home / "binder" / "runtime.txt").read_text().strip().removeprefix("python-")
+    find = [ROOT / "tests" / "find_python.sh", version, conda / "base"]
+    server = conda / "envs" / "notebook"
+    python = fresh_python(server, subprocess.check_output(find, text=True).strip())
     pip(python, "install", "--no-compile", *BASE_IMAGE, "-r", "binder/requirements.txt", cwd=home)
     env = {"HOME": str(home), "PATH": f"{python.parent}:{os.defpath}", "ACP_MAGIC_PATH": ""}
     (home / "binder" / "postBuild").chmod(0o755)
-    subprocess.run(["./binder/postBuild"], check=True, cwd=home, env=env)
+    building = {
+        # The rest says how this machine reaches its package registries.
+        **{name: value for name, value in os.environ.items() if not name.startswith("JUPYTER")},
+        **env,
+        "CONDA_DIR": str(conda),
+        "MAMBA_EXE": shutil.which("micromamba") or pytest.fail("Put micromamba on PATH."),
+        "MAMBA_ROOT_PREFIX": str(conda),
+        "NB_PYTHON_PREFIX": str(server),
+    }
+    subprocess.run(["./binder/postBuild"], check=True, cwd=home, env=building)
     return {"cwd": home, "env": env}
 
 
@@ -55,11 +67,14 @@ def serving(image, arguments, state):
             server.terminate()
 
 
-def test_the_runtime_is_a_python_that_the_package_supports():
-    name, version = (ROOT / "binder" / "runtime.txt").read_text().strip().split("-")
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert name == "python"
-    assert version in SpecifierSet(project["requires-python"])
+def test_the_server_has_the_newest_python_of_repo2docker_and_the_kernel_has_ours(image, tmp_path):
+    script = tmp_path / "versions.py"
+    script.write_text("import os, sys; print(sys.version, flush=True); os.system('python -V')")
+    assert subprocess.check_output(["python", "-V"], text=True, **image).startswith("Python 3.14")
+    printed = subprocess.check_output(["jupyter", "run", script], text=True, **image)
+    ours = (ROOT / ".python-version").read_text().strip()
+    assert printed.startswith(ours)
+    assert f"Python {ours}" in printed
 
 
 @pytest.mark.parametrize(
