@@ -79,6 +79,8 @@ class Agent:
     plan_mode: str = "plan"
     #: ACP config options that keep it asking, set if it offers them.
     asking_config: Mapping[str, str] = field(default=frozendict(), hash=False)
+    #: Its own ACP extensions that we speak, as `_meta` of the client's capabilities.
+    extensions: Mapping[str, Any] = field(default=frozendict(), hash=False)
     #: Arguments that print its settings, and what turns those into variables that make it ask.
     settings_args: Sequence[str] = ()
     asking_env: Callable[[str, Mapping[str, str], Iterable[str]], Mapping[str, str]] | None = None

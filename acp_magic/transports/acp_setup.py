@@ -61,7 +61,11 @@ class AcpSetup(JsonRpcTransport):
             {
                 "protocolVersion": 1,
                 "clientInfo": {"name": "acp-magic", "version": VERSION},
-                "clientCapabilities": {"session": {"notices": {}}, "elicitation": {"form": {}}},
+                "clientCapabilities": {
+                    "session": {"notices": {}},
+                    "elicitation": {"form": {}},
+                    "_meta": dict(self.agent.extensions),
+                },
             },
         )
         if hello.get("protocolVersion") != 1:

@@ -97,6 +97,8 @@ AGENTS = (
         add_dir_args=["--include-directories={folder}"],
         usual_mode="default",
         deny_format="qwen",
+        # Its questions would come as forms, which take no answer in the user's own words.
+        extensions={"qwen.structuredQuestions": True},
     ),
     Agent(
         "opencode",
