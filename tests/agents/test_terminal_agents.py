@@ -147,13 +147,13 @@ def test_commands_are_asked_about_and_can_be_cancelled(agent, folder, home):
 def test_its_older_python_runs_our_hook_and_imports_from_the_copy(agent, folder):
     (folder / "thing.py").write_text("ANSWER = 0\n")
     python = PYTHONS / agent / "bin" / "python"
+    os.environ["PYTHONPATH"] = str(folder)
     code = "import sys, thing; print(thing.ANSWER, sys.version_info < (3, 13))"
     reply = acp.ask(
         agent,
         script(*shell(agent, "echo ANSWER = 42 > thing.py")),
         allow_all=True,
         isolate=True,
-        env={"PYTHONPATH": str(folder)},
         check=f"{python} -P -c '{code}'",
     )
     assert reply.turn.check.output.strip() == "42 True"
