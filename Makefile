@@ -48,7 +48,7 @@ test-arrow: $(ARROW)/done
 	$(ARROW)/bin/pytest -q -n 3
 	$(ARROW)/bin/pytest -q tests/arrow
 
-# Needs Node.js 26 and Chromium. Installs the peers into .cache/peers.
+# Needs Node.js 26, Chromium, and micromamba or Python 3.14. Installs the peers into .cache/peers.
 bench: .venv/test.done
 	$(BIN)/python -m compileall -q acp_magic benchmarks
 	$(BIN)/python -m benchmarks.peer_clients

@@ -20,7 +20,7 @@ from tests.support.kernel import Kernel
 
 ROOT = Path(__file__).parents[1]
 INSTALLED = ROOT / ".cache" / "peers"
-NPM_PACKAGES = ("acpx@0.19.1", "node@24.24.0")
+NPM_PACKAGES = ("acpx@0.28.0",)
 THREE = ("a", "b", "c")
 
 
@@ -32,6 +32,8 @@ class Client:
     cell: str
     #: For an environment of its own.
     packages: tuple[str, ...] = ()
+    #: The newest Python that those install on, if it is older than ours.
+    python_version: str | None = None
     kernel_module: str = "ipykernel_launcher"
     #: It only draws a button, and answers into a display update once that is clicked.
     needs_click: bool = False
@@ -57,6 +59,7 @@ PEERS = [
         "%load_ext jupyter_ai_magic_commands",
         "%%ai @Claude\n{}",
         ("jupyter-ai==3.2.0", "jupyter-ai-magic-commands==0.0.4", "ipykernel"),
+        python_version="3.14",
         needs_server=True,
     ),
     Client(
@@ -80,6 +83,13 @@ PEERS = [
 ]
 
 
+def _base_python(version):
+    if version is None:
+        return sys.executable
+    find = [ROOT / "tests" / "find_python.sh", version, INSTALLED / f"python{version}"]
+    return subprocess.check_output(find, text=True).strip()
+
+
 def install():
     def once(folder, wanted, *commands):
         stamp = folder / "installed"
@@ -91,7 +101,8 @@ def install():
     for peer in (peer for peer in PEERS if peer.packages):
         folder = INSTALLED / peer.name
         pip = [peer.python, "-m", "pip", "install", "--quiet", *peer.packages]
-        once(folder, peer.packages, [sys.executable, "-m", "venv", folder], pip)
+        venv = [_base_python(peer.python_version), "-m", "venv", "--clear", folder]
+        once(folder, (peer.packages, peer.python_version), venv, pip)
     quiet = ["--no-audit", "--no-fund", "--no-package-lock", "--loglevel=error"]
     folder = INSTALLED / ACPX.name
     once(folder, NPM_PACKAGES, ["npm", "install", "--prefix", folder, *quiet, *NPM_PACKAGES])
@@ -101,7 +112,8 @@ def _environment(home):
     """Every client finds the instant agent under the name that it looks for, and no other."""
     tools = home / "bin"
     wrapper = make_program(tools / "claude-agent-acp", f"exec {shlex.join(AGENT)}")
-    (tools / "bash").symlink_to(shutil.which("bash"))
+    for program in ("bash", "node"):
+        (tools / program).symlink_to(shutil.which(program))
     agents = {name: {"argv": AGENT} for name in THREE}
     (home / ".acpxrc.json").write_text(json.dumps({"agents": agents}))
     return {
