@@ -69,7 +69,7 @@ def serving(image, arguments, state):
 
 def test_the_server_has_the_newest_python_of_repo2docker_and_the_kernel_has_ours(image, tmp_path):
     script = tmp_path / "versions.py"
-    script.write_text("import subprocess, sys; print(sys.version, subprocess.getoutput('python -V'))")
+    script.write_text("import subprocess as s, sys; print(sys.version, s.getoutput('python -V'))")
     assert subprocess.check_output(["python", "-V"], text=True, **image).startswith("Python 3.14")
     printed = subprocess.check_output(["jupyter", "run", script], text=True, **image)
     ours = (ROOT / ".python-version").read_text().strip()
