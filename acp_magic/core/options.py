@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
-from acp_magic.core.errors import BadInput
-from acp_magic.core.text import suggestion
+lazy from acp_magic.core.errors import BadInput
 lazy from acp_magic.core.mcp_config import read_servers
+lazy from acp_magic.core.text import suggestion
 
 
 def _switch(value: object) -> bool:

@@ -14,9 +14,9 @@ from IPython.core.completer import (
     context_matcher,
 )
 
-from acp_magic.core.errors import BadInput
 from acp_magic.core.options import SPECS
 lazy from acp_magic.agents.registry import definitions
+lazy from acp_magic.core.errors import BadInput
 lazy from acp_magic.demo.server import MODELS
 lazy from acp_magic.notebook.line import parse_line
 

@@ -8,12 +8,12 @@ from IPython.core.magic import line_cell_magic, line_magic, magics_class, no_var
 lazy from pandas import DataFrame
 
 from acp_magic.core import host, options
-from acp_magic.core.errors import AcpError, BadInput
-from acp_magic.core.text import suggestion
 from acp_magic.notebook.as_typed import AcpLine, body_as_typed, is_assigned
 from acp_magic.notebook.completion import make_matcher
 from acp_magic.notebook.settings import Settings
 lazy from acp_magic.agents.registry import detect_agents
+lazy from acp_magic.core.errors import AcpError, BadInput
+lazy from acp_magic.core.text import suggestion
 lazy from acp_magic.notebook.execution import execute_in
 lazy from acp_magic.notebook.export_line import export_by_line
 lazy from acp_magic.notebook.failures import Failure
