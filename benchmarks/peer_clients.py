@@ -15,7 +15,7 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import KernelManager
 
 from benchmarks.floor import AGENT
-from tests.support.helpers import eventually, make_program
+from tests.support.helpers import eventually, find_python, make_program
 from tests.support.kernel import Kernel
 
 ROOT = Path(__file__).parents[1]
@@ -84,10 +84,7 @@ PEERS = [
 
 
 def _base_python(version):
-    if version is None:
-        return sys.executable
-    find = [ROOT / "tests" / "find_python.sh", version, INSTALLED / f"python{version}"]
-    return subprocess.check_output(find, text=True).strip()
+    return find_python(version, INSTALLED / f"python{version}") if version else sys.executable
 
 
 def install():

@@ -1,5 +1,7 @@
 """A name that the user imported with `lazy import` stands for the thing that it names."""
 
+from contextlib import closing
+
 import pytest
 
 from tests.support.helpers import LOAD
@@ -64,10 +66,7 @@ print(reply.passed, reply.replayed)
 
     def run(wanted):
         (tmp_path / "helpers.py").write_text(HELPERS % wanted)
-        kernel = Kernel(folder)
-        try:
+        with closing(Kernel(folder)) as kernel:
             return kernel.run(cell).text
-        finally:
-            kernel.close()
 
     assert [*map(run, "xyx")] == ["True False\n", "False False\n", "True True\n"]

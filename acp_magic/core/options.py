@@ -55,6 +55,7 @@ def _folders(value: Any) -> tuple[str, ...]:
 
 
 def _mcp_servers(value: Any) -> Mapping[str, Any]:
+    """Naming `read_servers` in the table below would import it at load."""
     return read_servers(value)
 
 

@@ -155,9 +155,7 @@ class Manager:
         self, target: Target, options: Options, origin: Origin | None, setup: str | None = None
     ) -> Session:
         """Its process starts, and its copy of `origin` is made, with its first turn."""
-        isolation = None
-        if origin:
-            isolation = Isolation(origin, setup)
+        isolation = Isolation(origin, setup) if origin else None
         agent = registry.definition_or_stand_in(target.agent)
         launch = Launch(agent, "", options.cwd or current_folder(), model=target.model)
         with self._lock:

@@ -13,7 +13,6 @@ from acp_magic.core.text import suggestion
 from acp_magic.core.variables import value_of
 lazy from acp_magic import tools
 lazy from acp_magic.context import attach
-lazy from acp_magic.tools import Tool
 
 
 def _function(given: object, namespace: Mapping[str, Any]) -> Any:
@@ -24,7 +23,7 @@ def _function(given: object, namespace: Mapping[str, Any]) -> Any:
     return function
 
 
-def _tools(options: Options, namespace: Mapping[str, Any]) -> tuple[Tool, ...]:
+def _tools(options: Options, namespace: Mapping[str, Any]) -> tuple[tools.Tool, ...]:
     functions = dict.fromkeys(_function(given, namespace) for given in options.tools or ())
     offered = [tools.function_tool(function) for function in functions]
     if options.kernel:

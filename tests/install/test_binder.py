@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.install.environment import ROOT, fresh_python, pip
-from tests.support.helpers import eventually
+from tests.support.helpers import eventually, find_python
 from tests.support.lab import chromium
 
 pytestmark = pytest.mark.timeout(900)
@@ -27,9 +27,8 @@ def image(tmp_path_factory):
     subprocess.run(["git", "clone", "--quiet", ROOT, home], check=True)
     conda = tmp_path_factory.mktemp("conda")
     version = (home / "binder" / "runtime.txt").read_text().strip().removeprefix("python-")
-    find = [ROOT / "tests" / "find_python.sh", version, conda / "base"]
     server = conda / "envs" / "notebook"
-    python = fresh_python(server, subprocess.check_output(find, text=True).strip())
+    python = fresh_python(server, find_python(version, conda / "base"))
     pip(python, "install", "--no-compile", *BASE_IMAGE, "-r", "binder/requirements.txt", cwd=home)
     env = {"HOME": str(home), "PATH": f"{python.parent}:{os.defpath}", "ACP_MAGIC_PATH": ""}
     (home / "binder" / "postBuild").chmod(0o755)

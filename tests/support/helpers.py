@@ -1,4 +1,5 @@
 import contextlib
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -33,6 +34,12 @@ def make_program(path, script):
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
     return path
+
+
+def find_python(version, folder):
+    """The one on PATH, or else one that is installed in `folder`."""
+    script = Path(__file__).parents[1] / "find_python.sh"
+    return subprocess.check_output([script, version, folder], text=True).strip()
 
 
 def descendants(process, *attributes):
