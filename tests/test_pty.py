@@ -45,6 +45,23 @@ os.read(0, 1)
     assert acp.ask("mute", "Hello").text == repr((b"\x1b[200~Hello\x1b[201~", b"\r"))
 
 
+def test_each_read_of_a_long_paste_has_whole_characters_and_no_enter():
+    editor = r"""
+import os, tty
+tty.setraw(0)
+while os.write(1, b"\x1b[?2004h% "):
+    pasted = ""
+    while "\x1b[201~" not in pasted:
+        pasted += os.read(0, 10_000).decode(errors="replace")
+    enter = "none" if pasted.endswith("\r") else os.read(0, 1)
+    os.write(1, b"\x1b[?2004l%d %a\r\n" % (pasted.count("\U0001f600"), enter))
+"""
+    acp.register_agent(acp.Agent("eager", [sys.executable, "-c", editor], "pty", ready="% $"))
+    session = acp.manager.spawn("eager")
+    for length in range(950, 6000, 50):
+        assert session.ask("\U0001f600" * length).text == f"{length} b'\\r'"
+
+
 def test_ready_need_only_match_the_end_of_its_prompt():
     command = [sys.executable, REPL, "plain", "mycli% "]
     acp.register_agent(acp.Agent("mine", command, "pty", ready="% $"))

@@ -13,6 +13,7 @@ import socket
 import subprocess
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 lazy import termios
@@ -29,7 +30,7 @@ _STDERR_TAIL = 1 << 16
 # More than a pipe can hold; a descendant that keeps writing must not delay news of the exit.
 _LAST_READS = 64
 # A terminal does not say when its input has been read, so we have to look.
-_LOOK_AGAIN_MS = 5
+_LOOK_AGAIN_MS = 1
 # Wide, so that programs do not wrap the lines of an answer.
 _TERMINAL_SIZE = (50, 1000)
 # Nobody is there to answer a query for the cursor's position.
@@ -108,8 +109,8 @@ class Process:
         self.stderr = ""
         self._on_output, self._on_exit = on_output, on_exit
         self._unsent = bytearray()
-        #: What follows the unsent input, once the child has read that.
-        self._held = ""
+        #: What follows the unsent input, each piece once the child has read the one before.
+        self._held: deque[str] = deque()
         self._closing_input = False
         self._lock = threading.Lock()
         self._spawn([scratch, *command], cwd, env, terminal)
@@ -159,14 +160,17 @@ class Process:
         """Begin calling back."""
         self._thread.start()
 
-    def write(self, text: str, once_read: str = "") -> None:
-        """On a pty, `once_read` follows when the child has read `text`, or at the next write."""
+    def write(self, text: str, *later: str) -> None:
+        """On a pty, each of `later` waits until all before it is read, or for the next write.
+
+        Each must fit the terminal's buffer, as what waits behind a full one looks read.
+        """
         with self._lock:
             if self.exit_code is None:
                 backlog = bool(self._unsent)
-                self._unsent += (self._held + text).encode(errors="replace")
-                self._held = once_read
-                if not backlog and (self._send() or once_read):
+                self._unsent += "".join([*self._held, text]).encode(errors="replace")
+                self._held = deque(later)
+                if not backlog and (self._send() or later):
                     os.write(self._wake, b".")
 
     def close_input(self) -> None:
@@ -198,8 +202,8 @@ class Process:
 
     def _release_held(self) -> None:
         with self._lock:
-            if not (self._unsent or _has_unread_input(self._stdin.child_fd)):
-                self._unsent, self._held = bytearray(self._held.encode()), ""
+            if self._held and not (self._unsent or _has_unread_input(self._stdin.child_fd)):
+                self._unsent += self._held.popleft().encode(errors="replace")
 
     def _read(self, fd: int) -> bool:
         name, stream = self._streams[fd]

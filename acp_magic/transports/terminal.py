@@ -12,6 +12,17 @@ _UNFINISHED_ESCAPE = re.compile(r"\x1b(\[[?\d]{0,5})?\Z")
 _ECHO_SETTLE_S = 2.0
 # Redrawing makes an echo longer than the prompt, but not without end.
 _LONGEST_REDRAW = 100_000
+# A terminal hands over this much in one go.
+_PIECE_BYTES = 1000
+
+
+def _paste(text: str) -> list[str]:
+    """In pieces of whole characters, as some editors decode each read by itself."""
+    size = _PIECE_BYTES if text.isascii() else _PIECE_BYTES // 4
+    pieces = [text[start : start + size] for start in range(0, len(text) or 1, size)]
+    pieces[0] = "\x1b[200~" + pieces[0]
+    pieces[-1] += "\x1b[201~"
+    return pieces
 
 
 class TerminalTransport(StdioTransport):
@@ -40,7 +51,7 @@ class TerminalTransport(StdioTransport):
             # A REPL asks for more of a block of lines until the last one is empty.
             text += "\n" * ("\n" in text)
             # Some editors, such as Python's, take an Enter in the same read as part of the paste.
-            self.process.write(f"\x1b[200~{text}\x1b[201~", once_read="\r")
+            self.process.write(*_paste(text), "\r")
         else:
             # To a line editor, a tab asks for completion.
             self._echo = self._one_line(text).replace("\t", "\\t")

@@ -60,8 +60,8 @@ class Puppet(process.Process):
 
     close_input = wait = start
 
-    def write(self, text, once_read=""):
-        self.input += text + once_read
+    def write(self, text, *later):
+        self.input += "".join([text, *later])
 
     def stop(self):
         self.stopped = True
