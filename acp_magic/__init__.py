@@ -4,7 +4,6 @@ Names load on first use, so that `%load_ext acp_magic` costs next to nothing.
 """
 
 from acp_magic.core.version import VERSION
-lazy from acp_magic.agents.agent import Agent
 lazy from acp_magic.agents.detection import AgentInfo
 lazy from acp_magic.agents.registry import (
     available_agents,
@@ -14,6 +13,7 @@ lazy from acp_magic.agents.registry import (
     set_custom_agents,
 )
 lazy from acp_magic.api import ask, batch, compare, metrics, recording
+lazy from acp_magic.core.agent import Agent
 lazy from acp_magic.core.errors import (
     AcpError,
     AgentExited,

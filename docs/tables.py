@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from acp_magic.agents.catalog import BUILT_IN, DEMO
+from acp_magic.agents import builtin
+from acp_magic.agents.transport import transport_class
 from acp_magic.core.options import SPECS, Options
-from acp_magic.transports import transport_class
 from tests.agents.clis import CLIS
 
 DOCS = Path(__file__).parent
@@ -64,7 +64,8 @@ def agents():
             "run for real" if for_real else "from docs",
         ]
 
-    kinds = [kind for agent in BUILT_IN if agent is not DEMO for kind in (agent, *agent.variants)]
+    real = [builtin.definition(name) for name in builtin.IDS if name != "demo"]
+    kinds = [kind for agent in real for kind in (agent, *agent.variants)]
     header = ["id", "name", "transport", "before it writes", *OPTIONS, "cost", "basis"]
     return table(header, map(row, kinds))
 

@@ -72,6 +72,6 @@ def test_a_stopped_check_has_no_verdict(folder):
 
 
 def test_only_the_end_of_a_flood_is_kept():
-    code, output, _ = run(["/bin/sh", "-c", "yes | head -c 5000000; echo end"], ".", os.environ)
+    code, output, *_ = run(["/bin/sh", "-c", "yes | head -c 5000000; echo end"], ".", os.environ)
     assert (code, output[-6:]) == (0, "y\nend\n")
     assert len(output) < 100_000

@@ -15,12 +15,13 @@ import psutil
 import pytest
 
 import acp_magic as acp
-from acp_magic.agents.dialects import PerTurn
+from acp_magic.agents import builtin
 from acp_magic.context import images, names
 from acp_magic.core.events import Notice
 from acp_magic.render import budget
 from acp_magic.sessions import session
-from acp_magic.transports import limits, stdio
+from acp_magic.transports import limits
+from acp_magic.transports.text import stdio
 from acp_magic.workspaces import survey
 from tests.support.helpers import eventually
 from tests.support.routes import FRAMED, TRANSPORTS, Python, magic_route, scripted
@@ -133,7 +134,7 @@ def test_an_agent_that_prints_without_end_is_stopped(transport):
 
 def print_to_a_reader_that_waits_for_the_end():
     vars(limits).update(SMALL)
-    acp.register_agent(scripted("exec", dialect=PerTurn("zcode")))
+    acp.register_agent(scripted("exec", dialect=builtin.definition("zcode").dialect))
     stopped(Python(), endless(r"'a line\n' * 1000"), LINE).session.kill()
     asks = {"settings_args": ["-c", "while True: print('x' * 10_000)"], "asking_env": dict}
     acp.register_agent(scripted("acp", **asks))

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 import acp_magic as acp
-from acp_magic.agents.dialects import Hooked
 from acp_magic.core.events import Notice, Text
 from tests.support.helpers import eventually, is_running
 from tests.support.stage import Stage
@@ -148,7 +147,8 @@ def test_raw_input(folder):
 
 def test_a_program_whose_hook_does_not_fit_is_not_run(folder):
     command = [sys.executable, "-c", "open('ran', 'w')"]
-    acp.register_agent(acp.Agent("other", command, "pty", dialect=Hooked("aider")))
+    hooked = acp.get_agent("aider").definition.dialect
+    acp.register_agent(acp.Agent("other", command, "pty", dialect=hooked))
     with pytest.raises(acp.AgentExited, match="cannot drive this version"):
         acp.ask("other", "Hello")
     assert not (folder / "ran").exists()

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import acp_magic as acp
-from acp_magic.agents.denials import restrictions
-from acp_magic.agents.launch import Extras
+from acp_magic.agents.restrictions import restrictions
 from acp_magic.core.turn import ToolCall
+from acp_magic.processes.launch import Extras
 from acp_magic.rules import allowing, denying, grants_for, heredocs, parse_rules
 from acp_magic.sessions.permissions import within
 

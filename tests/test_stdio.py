@@ -11,7 +11,7 @@ from tests.test_pty import REPL
 
 @pytest.fixture
 def session(monkeypatch):
-    monkeypatch.setattr("acp_magic.transports.stdio.SILENCE_S", 60)
+    monkeypatch.setattr("acp_magic.transports.text.stdio.SILENCE_S", 60)
     command = [sys.executable, "-S", REPL, "plain", "? "]
     acp.register_agent(acp.Agent("plain", command, "stdio", ready=r"\? $"))
     return acp.manager.spawn("plain")

@@ -160,7 +160,7 @@ def test_a_failure_is_marked_and_its_message_redacted(session, reported, monkeyp
 def test_a_secret_is_in_no_span(sdk, monkeypatch, transport, way_in):
     monkeypatch.setenv(telemetry.CAPTURE, "true")
     monkeypatch.setattr(acp.manager, "telemetry", True)
-    monkeypatch.setattr("acp_magic.transports.stdio.SILENCE_S", 60)
+    monkeypatch.setattr("acp_magic.transports.text.stdio.SILENCE_S", 60)
     acp.register_agent(scripted(transport))
     script = f"key = {SECRET!r}; say(key[:9]); say(key[9:])"
     if transport in FRAMED:

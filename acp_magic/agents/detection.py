@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from acp_magic.agents import search
-from acp_magic.agents.agent import Agent
-from acp_magic.agents.catalog import DEMO
+from acp_magic.core.agent import Agent
 from acp_magic.core.platforms import NEEDS_WSL
 from acp_magic.core.text import printable
 from acp_magic.core.version import VERSION
-from acp_magic.processes.capture import capture
+from acp_magic.processes.command import environment_for
+lazy from acp_magic.processes.run import run
 
 VERSION_TIMEOUT_S = 3.0
 
@@ -30,11 +30,15 @@ class AgentInfo:
     definition: Agent = field(repr=False)
 
     @property
+    def is_demo(self) -> bool:
+        return self.id == "demo" and not self.custom
+
+    @property
     def hint(self) -> str:
         """How to get it, if it is missing."""
         if os.name != "posix":
             return NEEDS_WSL
-        if self.definition is DEMO:
+        if self.is_demo:
             return "built in; rule-based, needs no account"
         if self.installed:
             return ""
@@ -42,8 +46,8 @@ class AgentInfo:
 
 
 def _printed(program: str, arguments: Sequence[str]) -> str:
-    env = search.environment_for(program, dict(os.environ))
-    return printable(capture([program, *arguments], os.sep, env, VERSION_TIMEOUT_S))
+    env = environment_for(program, dict(os.environ))
+    return printable(run([program, *arguments], os.sep, env, VERSION_TIMEOUT_S).output)
 
 
 def _printed_version(agent: Agent, path: str) -> str | None:
@@ -74,7 +78,7 @@ def detect(agent: Agent, *, custom: bool, with_version: bool) -> AgentInfo:
 
     if os.name != "posix":
         return found(agent, None, None)
-    if agent is DEMO:
+    if agent.id == "demo" and not custom:
         return found(agent, agent.command[0], VERSION)
     kinds = (agent, *agent.variants)
     for path in search.programs([agent.command[0], *agent.aliases]):

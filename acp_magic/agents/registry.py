@@ -6,9 +6,9 @@ from dataclasses import fields
 from typing import Any
 lazy from concurrent.futures import ThreadPoolExecutor
 
-from acp_magic.agents.agent import Agent
-from acp_magic.agents.catalog import BUILT_IN, DEFAULT_ORDER
+from acp_magic.agents import builtin
 from acp_magic.agents.detection import AgentInfo, detect
+from acp_magic.core.agent import Agent
 from acp_magic.core.errors import AgentNotFound, BadInput
 from acp_magic.core.platforms import require_posix
 from acp_magic.core.text import suggestion
@@ -16,13 +16,12 @@ from acp_magic.core.text import suggestion
 CACHE_S = 60.0
 _TRY_DEMO = "To try acp-magic with nothing installed, use %%acp demo"
 
-_built_in = {agent.id: agent for agent in BUILT_IN}
 _custom: dict[str, Agent] = {}
 _cache: dict[str, tuple[float, AgentInfo]] = {}
 
 
 def definitions() -> dict[str, Agent]:
-    return {**_built_in, **_custom}
+    return {**{name: builtin.definition(name) for name in builtin.IDS}, **_custom}
 
 
 def as_agent(given: Agent | Mapping[str, Any]) -> Agent:
@@ -132,4 +131,4 @@ def first_installed(agent_ids: Iterable[str]) -> AgentInfo:
 
 
 def default_agent() -> AgentInfo:
-    return first_installed(DEFAULT_ORDER)
+    return first_installed(builtin.DEFAULT_ORDER)

@@ -75,13 +75,3 @@ def packaged_version(program: str, packages: Sequence[str]) -> str | None:
         for record in real.parent.parent.glob(f"lib/python*/site-packages/{name}-*.dist-info"):
             return record.stem.removeprefix(f"{name}-")
     return None
-
-
-def environment_for(program: str, inherited: dict[str, str]) -> dict[str, str]:
-    """A script under nvm needs the `node` beside it, in a folder that PATH may lack."""
-    path = inherited.get("PATH", os.defpath)
-    folder = os.path.dirname(program)
-    if folder in path.split(os.pathsep):
-        return inherited
-    order = (folder, path) if os.path.exists(f"{folder}/node") else (path, folder)
-    return {**inherited, "PATH": os.pathsep.join(order)}

@@ -4,10 +4,10 @@ import threading
 from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from acp_magic.agents.launch import merged_env
 from acp_magic.core.errors import AcpError
 from acp_magic.core.options import Options
 from acp_magic.evaluation.tasks import Task
+from acp_magic.processes.launch import merged_env
 from acp_magic.recordings.recording import Recording
 from acp_magic.recordings.redaction import Redactor
 from acp_magic.sessions import scoring

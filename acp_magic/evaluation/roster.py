@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 
 from acp_magic.agents import registry
-from acp_magic.agents.catalog import DEMO
-from acp_magic.agents.launch import Launch
 from acp_magic.core.errors import AgentNotFound, BadInput
 from acp_magic.core.options import Options
 from acp_magic.core.platforms import require_posix
+from acp_magic.processes.launch import Launch
 from acp_magic.sessions.permissions import Policy
 from acp_magic.sessions.targets import Target, as_recorded, parse_target
 
@@ -20,7 +19,7 @@ def _everyone(options: Options, folder: str) -> list[str]:
             policy.shape(Launch(info.definition, info.path or "", folder))
         except BadInput:
             continue
-        if info.definition is not DEMO:
+        if not info.is_demo:
             able.append(info.id)
     if not able:
         raise AgentNotFound(

@@ -1,8 +1,8 @@
 """What an executor's worker does: one whole run, with its check, given back as plain data."""
 
 from acp_magic.agents import registry
-from acp_magic.agents.agent import Agent
 from acp_magic.core import codec
+from acp_magic.core.agent import Agent
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import Options
 from acp_magic.evaluation.tasks import Task

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from acp_magic.processes.process import Process
 
-_KEPT = 1 << 16
 _STOP_POLL_S = 0.05
 
 
@@ -18,6 +17,8 @@ class Finished(NamedTuple):
     #: The end of both streams, as they arrived.
     output: str
     timed_out: bool
+    #: The end of standard output alone.
+    stdout: str
 
 
 def run(
@@ -26,23 +27,23 @@ def run(
     env: Mapping[str, str],
     timeout: float | None = None,
     stop: threading.Event | None = None,
+    *,
+    kept: int = 1 << 16,
 ) -> Finished:
     """`command` starts with a program's path, `env` is its whole environment, its input is closed.
 
-    Whatever it leaves running is ended.
+    Whatever it leaves running is ended. The last `kept` characters of its output are returned.
     """
-    output, codes, exited = "", list[int](), threading.Event()
+    output, stdout, exited = "", "", threading.Event()
 
-    def keep(_stream: str, text: str) -> None:
-        nonlocal output
-        output = (output + text)[-_KEPT:]
-
-    def on_exit(code: int) -> None:
-        codes.append(code)
-        exited.set()
+    def keep(stream: str, text: str) -> None:
+        nonlocal output, stdout
+        output = (output + text)[-kept:]
+        if stream == "stdout":
+            stdout = (stdout + text)[-kept:]
 
     deadline = math.inf if timeout is None else time.monotonic() + timeout
-    process = Process(command, cwd, env, on_output=keep, on_exit=on_exit)
+    process = Process(command, cwd, env, on_output=keep, on_exit=lambda _: exited.set())
     process.start()
     try:
         process.close_input()
@@ -51,7 +52,7 @@ def run(
             if stopped or time.monotonic() >= deadline:
                 process.stop()
                 process.wait()
-                return Finished(None, output, timed_out=not stopped)
+                return Finished(None, output, not stopped, stdout)
     finally:
         process.stop()
-    return Finished(codes[0], output, timed_out=False)
+    return Finished(process.exit_code, output, False, stdout)

@@ -2,6 +2,6 @@
 
 from acp_magic.rules.allow import allowing, grants_for
 from acp_magic.rules.deny import denying
-from acp_magic.rules.rule import Rule, parse_rules
+from acp_magic.rules.rule import Rule, Unenforceable, parse_rules
 
-__all__ = ["Rule", "allowing", "denying", "grants_for", "parse_rules"]
+__all__ = ["Rule", "Unenforceable", "allowing", "denying", "grants_for", "parse_rules"]

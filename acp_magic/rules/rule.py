@@ -27,6 +27,13 @@ _OPENS_COMMAND = re.compile(r"\s*shell\s*\(")
 _EXAMPLES = "Rules look like read(.env), write(src/*.py), shell(git:*), url(github.com) or Server."
 
 
+class Unenforceable(Exception):
+    """An agent cannot be held to the deny rules."""
+
+    def __init__(self, reason: str, way_out: str) -> None:
+        self.reason, self.way_out = reason, way_out
+
+
 @dataclass(frozen=True)
 class Rule:
     #: read, write, shell, url or mcp

@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from acp_magic.agents import registry
-from acp_magic.agents.launch import Extras, Launch
+from acp_magic.agents.transport import transport_class
 from acp_magic.core.errors import AgentExited, BadInput
 from acp_magic.core.options import Options
 from acp_magic.core.turn import KERNEL_SERVER, Turn
+from acp_magic.processes.launch import Extras, Launch
+from acp_magic.processes.launcher import Launcher
 from acp_magic.sessions.conversation import Conversation, message
-from acp_magic.transports import transport_class
 from acp_magic.transports.base import Sink, Transport
 
 _STAYING = ("env", "args", "model", "effort", "add_dirs", "mcp_servers")
@@ -80,19 +81,20 @@ class Connection:
         if transport and transport.alive and launch == transport.launch and not conversation.stale:
             if not second_hand:
                 return transport, False
-            if transport.renew(sink, self._notify):
+            if transport.renew(sink):
+                transport.launcher.notify = self._notify
                 return transport, True
         self.close()
         if resume := conversation.stored_as:
             self.wait_closed()  # Until then it may still be saving the conversation.
-        transport = transport_class(launch.agent)(launch, resume, self._notify)
+        transport = transport_class(launch.agent)(Launcher(launch, resume, self._notify))
+        launch.check(resume, transport.by_protocol)
+        if launch.agent.asking_env:
+            transport.launcher.read_settings(120, threading.Event())
         with self._lock:
             if self.refusal:
                 raise self.refusal
-            try:
-                transport.start(sink)
-            except OSError as error:
-                raise AgentExited(f"{launch.agent.name} could not be started: {error}") from None
+            transport.start(sink)
             self.transport = transport
         conversation.stale, conversation.untold = False, bool(conversation) and not resume
         return transport, True
@@ -111,12 +113,12 @@ class Connection:
         if conversation.untold and not turn.prompt.startswith("/"):
             text, note = conversation.before(text), "Earlier turns were restored from a transcript."
             attachments = [*conversation.attachments, *attachments]
-        elif transport.resume and turn.startup_s is not None:
+        elif transport.launcher.resume and turn.startup_s is not None:
             note = "Resumed the agent's stored conversation."
         if not conversation.inherited:
             conversation.stored_as = None
-        transport.images = [(a.mime, b64encode(a.image).decode()) for a in attachments if a.image]
-        transport.prompt(text, sink)
+        images = [(a.mime, b64encode(a.image).decode()) for a in attachments if a.image]
+        transport.prompt(text, images, sink)
         return note
 
     def heard(self, turn: Turn) -> None:
@@ -135,4 +137,4 @@ class Connection:
 
     def wait_closed(self) -> None:
         if self.transport:
-            self.transport.wait_stopped()
+            self.transport.launcher.wait()

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from acp_magic.agents.launch import Extras
 from acp_magic.core import events as ev
 from acp_magic.core.forms import Form
 from acp_magic.core.turn import KERNEL_PREFIX, ToolCall, Turn
+from acp_magic.processes.launch import Extras
 from acp_magic.sessions.permissions import Policy
 from acp_magic.transports.base import Transport
 lazy from acp_magic.rules import Rule, grants_for

@@ -13,11 +13,11 @@ from enum import Enum
 from functools import partial
 from typing import Any
 
-from acp_magic.agents.launch import Launch
 from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError, AgentFailed, AgentTimeout, LoginRequired
 from acp_magic.core.options import Options
 from acp_magic.core.turn import Turn
+from acp_magic.processes.launch import Launch
 from acp_magic.sessions.conversation import Cell
 from acp_magic.sessions.desk import Choice, Desk, Inquiry, Question
 from acp_magic.sessions.pacing import Pacer
@@ -226,7 +226,7 @@ class Exchange:
         elif isinstance(event, _AMENDMENTS):
             self.turn.add(event)
             self._amendments.owed = True
-        elif isinstance(event, ev.Ended) and event.error and self._transport.stopping:
+        elif isinstance(event, ev.Ended) and event.error and self._transport.launcher.stopping:
             self._handle_late(ev.Notice(str(event.error), at=event.at))
 
     def _amended(self) -> None:
@@ -255,7 +255,11 @@ class Exchange:
         if self.phase is Phase.CLOSING:
             return
         # A new sign-in is seen only by a new process.
-        if not self.sent or self._transport.stopping or isinstance(ended.error, LoginRequired):
+        if (
+            not self.sent
+            or self._transport.launcher.stopping
+            or isinstance(ended.error, LoginRequired)
+        ):
             self._close(ended)
             return
         said_nothing = not (self.turn.tools or self.turn.text.strip())
@@ -266,7 +270,9 @@ class Exchange:
 
     def _on_exited(self, exited: ev.Exited) -> None:
         outcome = self._outcome or ev.Ended("failed", self.session.death() or exited.error)
-        could_not_resume = not self.sent and outcome.status == "failed" and self._transport.resume
+        could_not_resume = (
+            not self.sent and outcome.status == "failed" and self._transport.launcher.resume
+        )
         has_transcript = not self.session.conversation.inherited
         if could_not_resume and has_transcript and not isinstance(outcome.error, LoginRequired):
             self.session.conversation.stored_as = self._outcome = None

@@ -13,10 +13,10 @@ from functools import partial
 from typing import Any
 
 from acp_magic.agents import registry
-from acp_magic.agents.launch import LATEST, Launch
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import Options
 from acp_magic.core.text import suggestion
+from acp_magic.processes.launch import LATEST, Launch
 from acp_magic.recordings.recording import Recording
 from acp_magic.sessions import interrupts, loop
 from acp_magic.sessions.conversation import Cell

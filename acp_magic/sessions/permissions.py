@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from acp_magic.agents.launch import Launch
 from acp_magic.core.errors import BadInput
 from acp_magic.core.events import Decision
 from acp_magic.core.options import Options, standing
 from acp_magic.core.turn import WRITING_KINDS, ToolCall
-lazy from acp_magic.agents.denials import restrictions
+from acp_magic.processes.launch import Launch
+lazy from acp_magic.agents.restrictions import restrictions
 lazy from acp_magic.rules import Rule, allowing, denying, parse_rules
 
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from acp_magic.agents.launch import Launch
 from acp_magic.core.options import Options
+from acp_magic.processes.launch import Launch
 from acp_magic.recordings.recording import UNREAD
 
 Request = dict[str, Any]

@@ -6,11 +6,11 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
-from acp_magic.agents.launch import Launch
 from acp_magic.core import codec
 from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError
 from acp_magic.core.turn import KERNEL_SERVER, Turn
+from acp_magic.processes.launch import Launch
 from acp_magic.recordings.recording import UNREAD, Recording, digest
 from acp_magic.sessions import modules, records, scoring
 from acp_magic.sessions.exchange import Phase

@@ -12,10 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acp_magic.agents.launch import Launch
 from acp_magic.core.errors import AgentExited, BadInput
 from acp_magic.core.events import Event
 from acp_magic.core.options import Options
+from acp_magic.processes.launch import Launch
 from acp_magic.sessions import interrupts, loop
 from acp_magic.sessions.connection import Connection
 from acp_magic.sessions.conversation import Cell, Conversation
@@ -116,13 +116,13 @@ class Session:
     @property
     def pid(self) -> int | None:
         transport = self.connection.transport
-        return transport.pid if transport else None
+        return transport.launcher.pid if transport else None
 
     @property
     def stderr(self) -> str:
         """The end of what its latest process wrote to standard error."""
         transport = self.connection.transport
-        return transport.stderr if transport else ""
+        return transport.launcher.stderr if transport else ""
 
     @property
     def resume_id(self) -> str | None:

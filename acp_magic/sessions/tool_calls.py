@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from acp_magic.agents.launch import Launch
 from acp_magic.core import events as ev
 from acp_magic.core.errors import BadInput
 from acp_magic.core.turn import KERNEL_PREFIX, KERNEL_SERVER
+from acp_magic.processes.launch import Launch
 from acp_magic.sessions.interrupts import interruptible
 from acp_magic.tools import Result, Tool, Toolbox
 lazy from acp_magic.sessions.exchange import Exchange

@@ -4,15 +4,15 @@ import json
 import re
 import time
 from abc import abstractmethod
-from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 from acp_magic.core.errors import AcpError, AgentFailed
 from acp_magic.core.text import printable
+from acp_magic.processes.launcher import Launcher
 from acp_magic.transports.base import Transport
 from acp_magic.transports.limits import PastLimit, check_line
-from acp_magic.transports.shapes import Misshapen
-lazy from acp_magic.transports.frames import flaw_in
+from acp_magic.transports.sizes import Misshapen
+lazy from acp_magic.transports.shapes import flaw_in
 
 Json = dict[str, Any]
 
@@ -49,27 +49,28 @@ def error_text(error: object, depth: int = 10) -> str:
 
 
 class JsonLinesTransport(Transport):
-    #: Which of the tables in frames.py has the shapes of its frames.
-    protocol: ClassVar[str]
-
-    _unended_size = 0
-
-    @cached_property
-    def _unended(self) -> list[str]:
-        return []
+    def __init__(self, launcher: Launcher) -> None:
+        super().__init__(launcher)
+        #: The pieces of a line that has not ended, and their total length.
+        self._unended: list[str] = []
+        self._unended_size = 0
 
     @abstractmethod
     def _on_frame(self, frame: Json) -> bool:
         """False if it is no part of the protocol, as logs may be JSON too."""
 
+    def _shapes(self) -> list[Any]:
+        """What a frame must look like for `_on_frame` to read it; see shapes.py."""
+        return []
+
     def _reject(self, frame: Json) -> None:
         """If this misshapen frame is a request, answer it, so that the agent does not wait."""
 
-    def _flaw(self, error: Exception, value: object, table: str) -> str:
+    def _flaw(self, error: Exception, value: object, *shapes: Any) -> str:
         """Why `value` could not be read. If it has the right shape, the fault is ours."""
         if isinstance(error, AcpError | PastLimit):
             raise error
-        if flaw := str(error) if isinstance(error, Misshapen) else flaw_in(value, table):
+        if flaw := str(error) if isinstance(error, Misshapen) else flaw_in(value, *shapes):
             return flaw
         fault = AgentFailed(
             f"acp-magic failed while reading from {self.agent.name}: {error!r}. "
@@ -78,7 +79,7 @@ class JsonLinesTransport(Transport):
         raise fault from error
 
     def _send(self, frame: Json) -> None:
-        self.process.write(json.dumps(frame) + "\n")
+        self._process.write(json.dumps(frame) + "\n")
 
     def printed(self) -> str:
         with self._lock:
@@ -86,7 +87,7 @@ class JsonLinesTransport(Transport):
             return super().printed()
 
     def _skip(self, line: str) -> None:
-        if line.strip() and not self.noise.endswith(line + "\n"):
+        if line.strip() and not self._noise.endswith(line + "\n"):
             self._keep_noise(line + "\n")
 
     def _receive(self, text: str) -> None:
@@ -106,7 +107,7 @@ class JsonLinesTransport(Transport):
                     heard = True
                     continue
             except Exception as error:
-                self._skipped(self._flaw(error, frame, self.protocol))
+                self._skipped(self._flaw(error, frame, *self._shapes()))
                 self._reject(frame or {})
             self._skip(line)
         if heard:

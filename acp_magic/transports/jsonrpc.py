@@ -4,15 +4,16 @@ A sequence of calls is written as a generator: `result = yield method, params`. 
 each response, so it reads like blocking code and needs no thread.
 """
 
+import itertools
 from abc import abstractmethod
 from collections.abc import Generator
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 from acp_magic.core.errors import AcpError
+from acp_magic.processes.launcher import Launcher
 from acp_magic.transports.jsonlines import Json, JsonLinesTransport, error_text
-from acp_magic.transports.shapes import size_of_json
+from acp_magic.transports.sizes import size_of_json
 
 Calls = Generator[tuple[str, Json], Json]
 
@@ -27,10 +28,15 @@ class RpcError(Exception):
 
 
 class JsonRpcTransport(JsonLinesTransport):
-    @cached_property
-    def _waiting(self) -> dict[str, tuple[str, Calls]]:
-        """By the id of a call: its method, and what goes on with the response."""
-        return {}
+    def __init__(self, launcher: Launcher) -> None:
+        super().__init__(launcher)
+        #: By the id of a call: its method, and the generator that takes its response.
+        self._waiting: dict[str, tuple[str, Calls]] = {}
+        self._call_ids = itertools.count()
+
+    @abstractmethod
+    def _result_shapes(self) -> list[Any]:
+        """What results must look like, by method; see shapes.py."""
 
     @abstractmethod
     def _on_notification(self, method: str, params: Json) -> None: ...
@@ -40,7 +46,7 @@ class JsonRpcTransport(JsonLinesTransport):
         """Respond now or later and return True; or return False for an unknown method."""
 
     def _rpc_failure(self, error: RpcError) -> AcpError:
-        return self._failure(str(error))
+        return self.agent.failure(str(error))
 
     def _run(self, calls: Calls, response: Json | None = None, method: str = "") -> None:
         try:
@@ -53,12 +59,13 @@ class JsonRpcTransport(JsonLinesTransport):
         except StopIteration:
             return
         except RpcError as error:
-            self._fail(self._rpc_failure(error))
+            self._out.fail(self._rpc_failure(error))
         except Exception as error:
-            flaw = self._flaw(error, {method: (response or {}).get("result") or {}}, "results")
-            raise self._failure(f"its response cannot be understood, as {flaw}.") from None
+            result = {method: (response or {}).get("result") or {}}
+            flaw = self._flaw(error, result, *self._result_shapes())
+            raise self.agent.failure(f"its response cannot be understood, as {flaw}.") from None
         else:
-            call_id = next(self._request_ids)
+            call_id = next(self._call_ids)
             self._waiting[str(call_id)] = method, calls
             self._send({"jsonrpc": "2.0", "id": call_id, "method": method, "params": params})
 

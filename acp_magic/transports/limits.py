@@ -6,7 +6,7 @@ It is counted as it is read, so memory is bounded however far behind the loop is
 from typing import Any
 
 from acp_magic.core import events as ev
-from acp_magic.transports.shapes import size_of
+from acp_magic.transports.sizes import size_of
 
 #: Characters of one message, or of one line on a terminal.
 MAX_LINE = 64_000_000

@@ -1,22 +1,35 @@
 """The events that a transport has made and not yet handed over, counted against the limits."""
 
+import itertools
+from collections.abc import Callable
+from typing import Any
+
 from acp_magic.core import events as ev
+from acp_magic.core.errors import AcpError
+from acp_magic.core.forms import Form
 from acp_magic.transports import notices
 from acp_magic.transports.limits import Allowance
-from acp_magic.transports.shapes import Misshapen
+from acp_magic.transports.sizes import Misshapen
+
+#: Sends the agent the answer to one of its requests.
+Respond = Callable[[Any], None]
 
 
 class Outbox:
     def __init__(self) -> None:
-        #: Until then, what an agent says is the replay of a conversation that it has loaded.
+        #: Before its first prompt, an agent only replays the conversation that it has loaded.
         self.prompted = False
         self._events: list[ev.Event] = []
         #: Joined into one event when something else comes, or the read ends.
         self._chunks: list[str] = []
         self._thinking = False
-        #: Each by what it is about.
+        #: Both are keyed by subject.
         self._waiting_notices: dict[str, str] = {}
         self._failed_servers: dict[str, str] = {}
+        self._open_requests: dict[int, Respond] = {}
+        #: Our id for each request, by the agent's.
+        self._request_ids: dict[object, int] = {}
+        self._numbers = itertools.count()
         self._reset()
 
     def _reset(self) -> None:
@@ -30,6 +43,7 @@ class Outbox:
 
     def begin_turn(self) -> None:
         self._reset()
+        self._request_ids.clear()
         self.prompted = True
         self._waiting_notices |= self._failed_servers
         self._release_notices()
@@ -48,8 +62,11 @@ class Outbox:
         self._events.append(event)
 
     def abort(self, ending: ev.Ended) -> None:
-        """Past every limit, as one of them may be why."""
+        """Not counted against the limits, as passing one may be the reason."""
         self._events.append(ending)
+
+    def fail(self, error: AcpError) -> None:
+        self.emit(ev.Ended("failed", error))
 
     def tool(self, tool_id: object, **changes: object) -> None:
         """Report on a tool call; fields that are None are left as they were."""
@@ -106,12 +123,40 @@ class Outbox:
             self._answer_length += 0 if self._thinking else len(text)
             self._events.append(ev.Thought(text) if self._thinking else ev.Text(text))
 
+    # Requests. `key` is the agent's own id, by which it may withdraw one.
+
+    def ask(self, tool_id: object, respond: Respond, key: object = None, **how: bool) -> None:
+        self._request(ev.PermissionRequest(next(self._numbers), str(tool_id), **how), respond, key)
+
+    def inquire(self, form: Form, respond: Respond, key: object = None) -> None:
+        self._request(ev.FormRequest(next(self._numbers), form), respond, key)
+
+    def _request(
+        self, request: ev.PermissionRequest | ev.FormRequest, respond: Respond, key: object
+    ) -> None:
+        if key is not None:
+            self._request_ids[key] = request.id
+        self.emit(request)
+        self._open_requests[request.id] = respond
+
+    def answer(self, request_id: int, answer: object) -> None:
+        if respond := self._open_requests.pop(request_id, None):
+            respond(answer)
+
+    def withdraw(self, key: object) -> None:
+        if self._open_requests.pop(request_id := self._request_ids.get(key, -1), None):
+            self.emit(ev.RequestWithdrawn(request_id))
+
+    def cancel_requests(self) -> None:
+        for request_id in list(self._open_requests):
+            self.answer(request_id, None)
+
     # Notices.
 
     def notice(self, text: str, about: str = "") -> None:
-        """Say it once in a turn, or once for all that are `about` one thing.
+        """Shown once in a turn; of several `about` one subject, only the first is.
 
-        It waits for a turn to begin, and for a passage to end: it could split a code block.
+        It waits for a turn to begin and a passage to end, so as not to split a code block.
         """
         if self.prompted and (about or text) in self._noticed:
             return

@@ -1,77 +1,66 @@
-"""Measuring an event, and refusing one whose fields are not what every view takes them for.
+"""Telling whether a frame has the shape that we read it by.
 
-Events are built from an agent's JSON, where a title may be a number and a path a list.
+Shapes are consulted only after reading a frame has raised, to tell the agent's fault from our own.
+A shape is a type; a list of one shape; a tuple of alternatives; or a dict of fields, where `?`
+marks one that may be missing or null, and `*` stands for every key. msgspec cannot do this job:
+its tagged unions refuse unknown tags, and agents add new kinds of frame with every release.
 """
 
-from collections.abc import Iterable
-from itertools import starmap
-from typing import Any, get_args
-
-from acp_magic.core import events as ev
-
-#: Whatever reads a tool's input recurses into it.
-_MAX_DEPTH = 100
-#: About what a value takes in memory apart from its characters.
-_OVERHEAD = 50
-_STATUSES = get_args(ev.Status)
+from collections.abc import Iterator
+from typing import Any
 
 
-class Misshapen(Exception):
-    """What an agent sent is known to be at fault. The message says how."""
+class Kinds(dict[str, dict[str, Any]]):
+    """The shape of a field that names a kind. Its siblings then have that kind's shape."""
 
 
-def size_of_json(value: object) -> int:
-    size, level = 0, [value]
-    for _ in range(_MAX_DEPTH):
-        size += _OVERHEAD * len(level)
-        inner: list[object] = []
-        for item in level:
-            if isinstance(item, str):
-                size += len(item)
-            elif isinstance(item, dict):
-                inner += item
-                inner += item.values()
-            elif isinstance(item, list):
-                inner += item
-        if not (level := inner):
-            return size
-    raise Misshapen("it is nested too deeply")
+def _flaws(value: Any, shape: Any, path: str) -> Iterator[str]:
+    match shape, value:
+        case tuple(), _:
+            firsts = [next(_flaws(value, one, path), "") for one in shape]
+            yield from firsts if all(firsts) else ()
+        case Kinds(), str():
+            pass
+        case list(), list():
+            for item in value:
+                yield from _flaws(item, shape[0], path)
+        case dict(), dict() if not isinstance(shape, Kinds):
+            for key, inner in shape.items():
+                yield from _field_flaws(value, key, inner, path)
+        case _ if isinstance(shape, list | dict) or not isinstance(value, shape):
+            yield f"{path.lstrip('.')} is {'missing' if value is None else 'of the wrong type'}"
 
 
-def _texts(texts: Iterable[Any]) -> int:
-    try:
-        return sum(map(str.__len__, texts))
-    except TypeError:
-        raise Misshapen("a value that must be text is not") from None
+def _field_flaws(owner: dict[str, Any], key: str, shape: Any, path: str) -> Iterator[str]:
+    name = key.removesuffix("?")
+    value = owner.get(name)
+    if name == "*":
+        yield from _flaws(list(owner.values()), [shape], path)
+    elif value is not None or key == name:
+        yield from _flaws(value, shape, f"{path}.{name}")
+        if isinstance(shape, Kinds) and isinstance(value, str):
+            yield from _flaws(owner, shape.get(value, {}), path)
 
 
-def _pairs(pairs: Iterable[tuple[str, str]]) -> int:
-    return sum(_OVERHEAD + _texts(pair) for pair in pairs)
+def flaw_in(frame: object, *shapes: Any) -> str | None:
+    """None if it has all of these shapes."""
+    return next((flaw for shape in shapes for flaw in _flaws(frame, shape, "")), None)
 
 
-def _tool_field(name: str, value: Any) -> int:
-    if name == "input":
-        return size_of_json(value)
-    if name == "diffs":
-        return _pairs(value)
-    if name == "paths":
-        return _texts(value if isinstance(value, list) else [None]) + _OVERHEAD * len(value)
-    return len(value) if isinstance(value, str) else _texts([value])
+def by_kind(holder: str, shapes: dict[str, Any]) -> Kinds:
+    """For a kind whose content is in the sibling field `holder`."""
+    return Kinds({name: {holder: shape} for name, shape in shapes.items()})
 
 
-def size_of(event: ev.Event) -> int:
-    match event:
-        case ev.ToolUpdate():
-            return _texts([event.id]) + sum(starmap(_tool_field, event.changes.items()))
-        case ev.Text(text) | ev.Thought(text) | ev.Notice(text) | ev.ModelUsed(text):
-            return _texts([text])
-        case ev.Plan(steps):
-            return _pairs(steps)
-        case ev.FormRequest(_, form):
-            return _texts([form.message]) + sum(
-                _texts([field.name, field.label, field.type]) + _pairs(field.choices.items())
-                for field in form.fields
-            )
-        case ev.Ended(status) if status not in _STATUSES:
-            raise Misshapen("its status is unknown")
-    return 0
+def rpc_frames(params: dict[str, Any]) -> dict[str, Any]:
+    """JSON-RPC requests and notifications, given their parameters by method."""
+    return {"id?": ID, "params?": {"turnId?": str}, "method": by_kind("params", params)}
+
+
+ID = str | int
+NAMED = [{"name": str}]
+_OPTION = {"label": str, "description?": str}
+QUESTIONS = [{"question": str, "id?": str, "options?": [_OPTION]}]
+_CHOICES = {"enum?": [str], "oneOf?": [{"const": str}], "anyOf?": [{"const": str}]}
+_PROPERTY = {"title?": str, "description?": str, "items?": _CHOICES, **_CHOICES}
+SCHEMA = {"properties?": {"*": _PROPERTY}, "required?": list}

@@ -44,7 +44,7 @@ def run_check(
         return _could_not_run("it is empty")
     folder = os.path.abspath(cwd)
     try:
-        code, printed, timed_out = run(
+        code, printed, timed_out, _ = run(
             ["/bin/sh", "-c", check], folder, {**os.environ, **env, "PWD": folder}, timeout, stop
         )
     except (OSError, ValueError) as error:

@@ -46,7 +46,7 @@ def git(
         stdin.writelines(given)
         stdin.flush()
         shell = ["/bin/sh", "-c", _REDIRECTED, "sh", stdin.name, stdout.name]
-        code, said, _ = run([*shell, program, *_SETTINGS, *arguments], str(tree), env)
+        code, said, _, _ = run([*shell, program, *_SETTINGS, *arguments], str(tree), env)
         if code not in fine:
             error = GitFailed(f"git {arguments[0]} failed in {tree}:\n{last_lines(said)}")
             error.said = last_lines(said)

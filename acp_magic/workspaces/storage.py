@@ -41,7 +41,7 @@ def remove(path: Path) -> None:
 
 def duplicate(folder: Path, to: Path) -> None:
     """By `cp`, so that copies made at once do not queue for the interpreter."""
-    code, output, _ = run(["/bin/cp", *_CLONE, str(folder), str(to)], "/", _ENV)
+    code, output, _, _ = run(["/bin/cp", *_CLONE, str(folder), str(to)], "/", _ENV)
     if code:
         raise no_room(last_lines(output, 2))
 

@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 import acp_magic as acp
-from acp_magic.agents.denials import FORMATS
-from acp_magic.agents.launch import Extras
+from acp_magic.agents import builtin
 from acp_magic.core.events import ToolUpdate
+from acp_magic.processes.launch import Extras
 from tests.agents.clis import BUILT_IN, CLIS, CODEX, call
 from tests.agents.conftest import PACKAGES, at_first, only, script
 from tests.support.helpers import eventually
@@ -123,10 +123,12 @@ def test_a_codex_that_drops_our_hook_is_refused_before_anything_is_sent(lab):
 
 @only(["copilot", "qwen"])
 def test_a_hook_that_was_not_loaded_is_noticed(lab, monkeypatch):
-    def mislaid(*given, usual=FORMATS[lab.agent]):
+    usual = builtin.part(lab.agent, "deny")
+
+    def mislaid(*given):
         return Extras(hook=usual(*given).hook)
 
-    monkeypatch.setitem(FORMATS, lab.agent, mislaid)
+    monkeypatch.setattr(f"acp_magic.agents.builtin.{lab.agent}.deny", mislaid)
     with pytest.raises(acp.BadInput, match="did not load the hook"):
         acp.ask(lab.agent, script("Never."), deny="read(.env)")
     assert lab.requests() == []

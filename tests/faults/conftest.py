@@ -17,7 +17,7 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(autouse=True)
 def patience(monkeypatch):
     """On a busy machine, neither a start nor the answer to a cancel may be taken for silence."""
-    monkeypatch.setattr("acp_magic.transports.stdio.SILENCE_S", 60)
+    monkeypatch.setattr("acp_magic.transports.text.stdio.SILENCE_S", 60)
     monkeypatch.setattr("acp_magic.sessions.exchange.CANCEL_GRACE_S", 60)
 
 
@@ -50,7 +50,7 @@ def everyone(kernel):
 import sys
 sys.path.append({str(Path(__file__).parents[2])!r})
 from tests.support.routes import TRANSPORTS, scripted
-from acp_magic.transports import stdio
+from acp_magic.transports.text import stdio
 stdio.SILENCE_S = 60
 acp.set_custom_agents([scripted(name, "on-" + name, {before!r}) for name in TRANSPORTS])
 """).error

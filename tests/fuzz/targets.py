@@ -8,12 +8,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import acp_magic as acp
-import acp_magic.transports.acp
-import acp_magic.transports.claude
-import acp_magic.transports.codex
-import acp_magic.transports.hooked
-import acp_magic.transports.terminal
-from acp_magic.agents.dialects import PerTurn
+import acp_magic.transports.acp.transport
+from acp_magic.agents import builtin
 from acp_magic.core.options import SPECS, Options
 from acp_magic.core.turn import ToolCall
 from acp_magic.evaluation.roster import parse_roster
@@ -120,7 +116,7 @@ def frames(choices):
 
 def terminal(choices):
     transport = choices.PickValueInList(["pty", "stdio", "exec"])
-    reader = PerTurn(choices.PickValueInList(["text", "forge", "warp", "zcode"]))
+    reader = builtin.definition(choices.PickValueInList(["demo", "forge", "warp", "zcode"])).dialect
     data = text(choices, TERMINAL, 40).encode(errors="surrogatepass")
 
     def reply_in_reads_of(size):

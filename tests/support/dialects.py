@@ -357,7 +357,7 @@ class Hooked(Dialect):
 
     def __init__(self, write):
         super().__init__(write)
-        self.secret = os.environ.get("ACP_MAGIC_HOOK", "- - -").split()[1]
+        self.secret = os.environ.get("ACP_MAGIC_HOOK", "-").split()[0]
 
     def tell(self, **message):
         return line(secret=self.secret, **message)

@@ -8,7 +8,6 @@ import sys
 from types import SimpleNamespace
 
 import acp_magic as acp
-from acp_magic.agents.dialects import Hooked
 from tests.support.dialects import DIALECTS, MARKER
 from tests.support.helpers import SCRIPTED
 
@@ -21,7 +20,7 @@ PLAIN = ("pty", "stdio", "exec")
 def scripted(transport, name="fake", before="", command=SCRIPTED, **fields):
     """The scripted agent, on this transport. `python -S` loads no hook, so it plays that too."""
     if transport == "hooked":
-        fields |= {"dialect": Hooked("aider"), "consent": "asks"}
+        fields |= {"dialect": acp.get_agent("aider").definition.dialect, "consent": "asks"}
     elif transport in ("pty", "stdio"):
         fields.setdefault("ready", re.escape(MARKER) + "$")
     env = {"DIALECT": transport, "BEFORE": before}

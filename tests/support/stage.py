@@ -10,11 +10,12 @@ from unittest.mock import patch
 
 import acp_magic as acp
 from acp_magic.core.options import Options
-from acp_magic.processes import process
+from acp_magic.processes import launcher, process
 from acp_magic.sessions import desk, exchange, pacing
 from acp_magic.sessions.manager import Manager
 from acp_magic.sessions.targets import Target
-from acp_magic.transports import base, jsonlines, oneshot, stdio
+from acp_magic.transports import base, jsonlines
+from acp_magic.transports.text import stdio
 from tests.support.dialects import DIALECTS
 from tests.support.routes import scripted
 
@@ -88,8 +89,7 @@ class Stage(contextlib.ExitStack):
             self.enter_context(patch.object(module, "time", self.clock))
         for module in (stdio, pacing):
             self.enter_context(patch.object(module, "threading", self.clock))
-        for module in (base, oneshot):
-            self.enter_context(patch.object(module, "Process", self._spawn))
+        self.enter_context(patch.object(launcher, "Process", self._spawn))
         self.callback(lambda: self.puppet and self.puppet.exit(0))
         acp.register_agent(scripted(transport, **fields or {}))
         given = Options.from_keywords(options)
@@ -103,7 +103,7 @@ class Stage(contextlib.ExitStack):
 
     def _spawn(self, *arguments, **keywords):
         self.puppet = Puppet(*arguments, **keywords)
-        self.agent.secret = self.puppet.env.get("ACP_MAGIC_HOOK", "- -").split()[1]
+        self.agent.secret = self.puppet.env.get("ACP_MAGIC_HOOK", "-").split()[0]
         return self.puppet
 
     def print(self, data):

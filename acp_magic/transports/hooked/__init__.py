@@ -1,0 +1,1 @@
+"""Python terminal programs, driven through a hook that is loaded into them."""

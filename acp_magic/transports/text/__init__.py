@@ -1,0 +1,1 @@
+"""Programs with no protocol: what they print is the answer."""
