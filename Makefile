@@ -27,18 +27,18 @@ test-browser: .venv/test.done
 
 # Needs Node.js 26. Installs the real CLIs (about 5 GB) into $(AGENTS).
 test-agents: agents $(OLD_CODEX)/node_modules
-	tests/agents/isolated.sh $(BIN)/pytest -q -n 3 tests/agents
+	tests/real_agents/isolated.sh $(BIN)/pytest -q -n 3 tests/real_agents
 
 # Not in CI, for its size.
 test-openclaw: agents
 	$(NPM_INSTALL) --prefix .cache/openclaw openclaw@2026.9.6
-	tests/agents/isolated.sh $(BIN)/pytest -q tests/openclaw
+	tests/real_agents/isolated.sh $(BIN)/pytest -q tests/openclaw
 
 # Node.js is linked in, as the folder that it is installed in may hold a person's own agents.
 agents: .venv/test.done $(AGENTS)/package.json
 	@node -e 'if (parseInt(process.versions.node) < 26) throw "The agents need Node.js 26 or later."'
 	ln -sf "$$(node -p process.execPath)" $(AGENTS)/node_modules/.bin/node
-	tests/agents/install_python_agents.sh $(BIN)/uv $(AGENTS)/python
+	tests/real_agents/install_python_agents.sh $(BIN)/uv $(AGENTS)/python
 
 # Needs Chromium and micromamba. It installs what is committed.
 test-install: .venv/test.done
@@ -53,7 +53,7 @@ test-arrow: $(ARROW)/done
 bench: .venv/test.done
 	$(BIN)/python -m compileall -q acp_magic benchmarks
 	$(BIN)/python -m benchmarks.peer_clients
-	tests/agents/isolated.sh $(BIN)/python -m benchmarks.peers
+	tests/real_agents/isolated.sh $(BIN)/python -m benchmarks.peers
 	for name in turns screen evaluation features workspaces context growth coverage; do \
 		ACP_MAGIC_PATH= $(BIN)/python -m benchmarks.$$name || exit; echo; done
 	$(MAKE) bench-agents
@@ -62,7 +62,7 @@ soak: .venv/test.done
 	ACP_MAGIC_PATH= $(BIN)/python -m benchmarks.soak
 
 bench-agents: agents
-	tests/agents/isolated.sh $(BIN)/python -m benchmarks.real_agents
+	tests/real_agents/isolated.sh $(BIN)/python -m benchmarks.real_agents
 
 # Runs the notebooks again, to refresh the outputs that they are committed with.
 notebooks: .venv/test.done
@@ -90,7 +90,7 @@ EXTRAS_demo := lab,plot,kernel
 	$(BIN)/python -m pip install --quiet --editable '.[$(or $(EXTRAS_$*),$*)]'
 	touch $@
 
-$(AGENTS)/package.json: tests/agents/package.json
+$(AGENTS)/package.json: tests/real_agents/package.json
 	mkdir -p $(AGENTS)
 	cp $< $@
 	$(NPM_INSTALL) --prefix $(AGENTS) || { rm $@; false; }

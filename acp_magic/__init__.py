@@ -5,14 +5,22 @@ Names load on first use, so that `%load_ext acp_magic` costs next to nothing.
 
 from acp_magic.core.version import VERSION
 lazy from acp_magic.agents.detection import AgentInfo
-lazy from acp_magic.agents.registry import (
+lazy from acp_magic.api import (
+    ask,
     available_agents,
+    batch,
+    compare,
     detect_agents,
     get_agent,
+    load_ipython_extension,
+    manager,
+    metrics,
+    recording,
     register_agent,
     set_custom_agents,
+    unload_ipython_extension,
 )
-lazy from acp_magic.api import ask, batch, compare, metrics, recording
+lazy from acp_magic.client import Client
 lazy from acp_magic.core.agent import Agent
 lazy from acp_magic.core.errors import (
     AcpError,
@@ -28,9 +36,7 @@ lazy from acp_magic.core.errors import (
 lazy from acp_magic.core.turn import ToolCall
 lazy from acp_magic.evaluation.batch import Batch
 lazy from acp_magic.evaluation.comparison import Comparison
-lazy from acp_magic.notebook.magics import load_ipython_extension, unload_ipython_extension
-lazy from acp_magic.sessions.manager import manager
-lazy from acp_magic.sessions.reply import Reply
+lazy from acp_magic.replies.reply import Reply
 lazy from acp_magic.sessions.session import Session
 
 __version__ = VERSION
@@ -44,6 +50,7 @@ __all__ = [
     "AgentTimeout",
     "BadInput",
     "Batch",
+    "Client",
     "Comparison",
     "Interrupted",
     "LoginRequired",

@@ -11,7 +11,7 @@ from unittest import mock
 
 import acp_magic as acp
 from benchmarks.evaluation import seconds
-from tests.agents.conftest import BIN, PACKAGES, Lab, bare_environment, script, serving_model
+from tests.real_agents.conftest import BIN, PACKAGES, Lab, bare_environment, script, serving_model
 
 PROMPTS, WORKERS, FOLLOW_UPS = 30, 2, 7
 #: Not Cline: its one-shot mode goes on until the model calls a tool that says it has finished.
@@ -101,7 +101,7 @@ def main():
             (root / "work").mkdir()
             os.chdir(root / "work")
             for agent in (agent for agent in ONE_SHOT if agent not in TERMINAL):
-                lab = Lab(agent, *server, root / "home")
+                lab = Lab(acp, agent, *server, root / "home")
                 lab.configure(lab.cli.env, lab.cli.files)
             detection()
             print("| agent | one-shot, ms | follow-up, ms | times faster |\n|---|---|---|---|")

@@ -9,7 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from acp_magic.workspaces import Selection, Source, fingerprint
+from acp_magic.workspaces.fingerprint import fingerprint
+from acp_magic.workspaces.selection import Selection
+from acp_magic.workspaces.source import Source
+from acp_magic.workspaces.storage import Storage
 
 COPIES = 4
 ROUNDS = {50: 5, 5_000: 5, 50_000: 3}
@@ -45,7 +48,7 @@ def measure(root, rounds):
             with timing("floor"):
                 list(pool.map(subprocess.check_call, commands))
             with timing("copies"):
-                source = Source(Selection(root))
+                source = Source(Selection(root), Storage())
                 made += pool.map(Source.copy, [source] * COPIES)
             (made[-1].root / "files/package0/module0.py").write_text("changed\n")
             with timing("patch"):

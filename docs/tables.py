@@ -5,8 +5,8 @@ from pathlib import Path
 
 from acp_magic.agents import builtin
 from acp_magic.agents.transport import transport_class
-from acp_magic.core.options import SPECS, Options
-from tests.agents.clis import CLIS
+from acp_magic.core.options import FLAGS, AskKeywords, BatchKeywords
+from tests.real_agents.clis import CLIS
 
 DOCS = Path(__file__).parent
 CONSENT = {
@@ -30,13 +30,15 @@ def table(header, rows):
 
 
 def flags():
-    def row(name, spec):
-        usage = ", ".join(f"`{f'{flag} {spec.metavar or str()}'.strip()}`" for flag in spec.flags)
-        default = getattr(Options(), name)
-        notes = [spec.help, f"Default {default:g}." if default else "", "Standing." * spec.standing]
-        return [usage, "" if spec.magic_only else f"`{name}=`", " ".join(filter(None, notes))]
+    keywords = AskKeywords.__optional_keys__ | BatchKeywords.__optional_keys__
 
-    return table(["flag", "in Python", "meaning"], [row(*pair) for pair in SPECS.items()])
+    def row(name, flag):
+        usage = ", ".join(f"`{f'{word} {flag.metavar}'.strip()}`" for word in flag.spellings)
+        default = f"Default {flag.default:g}." if flag.default else ""
+        notes = " ".join(filter(None, [flag.help, default, "Standing." * flag.standing]))
+        return [usage, f"`{name}=`" if name in keywords else "", notes]
+
+    return table(["flag", "in Python", "meaning"], [row(*pair) for pair in FLAGS.items()])
 
 
 def support(agent, flag):

@@ -3,8 +3,6 @@ import json
 import pytest
 
 import acp_magic as acp
-from acp_magic.core import options
-from acp_magic.recordings.recording import Recording
 from tests.support.helpers import LOAD, SCRIPTED
 from tests.support.kernel import Kernel
 from tests.support.schema import check_message
@@ -12,17 +10,17 @@ from tests.support.schema import check_message
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    """Every test starts in an empty folder, and leaves no session or setting behind."""
+    """Every test starts in an empty folder."""
     work = tmp_path / "work"
     work.mkdir()
     monkeypatch.chdir(work)
-    yield work
-    acp.manager.kill_all()
-    acp.manager.replies.clear()
-    acp.set_custom_agents([])
-    options.standing.clear()
-    Recording.current = None
-    Recording._unsaved_facts.clear()
+    return work
+
+
+@pytest.fixture
+def client(folder, wire):
+    with acp.Client() as made:
+        yield made
 
 
 @pytest.fixture(autouse=True)
@@ -41,19 +39,19 @@ def wire(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def fake():
+def fake(client):
     """Registers the scripted agent as `fake`. Call it to do so again with start-up code."""
 
     def register(before="", **fields):
-        acp.register_agent(acp.Agent("fake", SCRIPTED, env={"BEFORE": before}, **fields))
+        client.register_agent(acp.Agent("fake", SCRIPTED, env={"BEFORE": before}, **fields))
 
     register()
     return register
 
 
 @pytest.fixture
-def session(fake):
-    return acp.manager.spawn("fake")
+def session(client, fake):
+    return client.manager.spawn("fake")
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ import acp_magic as acp
 def test_the_public_names():
     assert " ".join(dir(acp)) == (
         "AcpError Agent AgentExited AgentFailed AgentInfo AgentNotFound AgentTimeout BadInput "
-        "Batch Comparison Interrupted LoginRequired ReplayMiss Reply Session ToolCall ask "
-        "available_agents batch compare detect_agents get_agent load_ipython_extension manager "
-        "metrics recording register_agent set_custom_agents unload_ipython_extension"
+        "Batch Client Comparison Interrupted LoginRequired ReplayMiss Reply Session ToolCall "
+        "ask available_agents batch compare detect_agents get_agent load_ipython_extension "
+        "manager metrics recording register_agent set_custom_agents unload_ipython_extension"
     )
     assert all(getattr(acp, name) is not None for name in dir(acp))
 
@@ -34,7 +34,7 @@ def test_loading_imports_nothing_heavy():
     loaded = modules_after(f"{shell}; shell.run_line_magic('load_ext', 'acp_magic')")
     added = loaded - modules_after(shell)
     assert "acp_magic.notebook.magics" in added
-    heavy = {"pandas", "ipywidgets", "markdown_it", "pexpect", "psutil", "acp_magic.sessions"}
+    heavy = {"pandas", "ipywidgets", "markdown_it", "pexpect", "psutil", "acp_magic.turns"}
     assert not added & heavy
 
 

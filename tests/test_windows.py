@@ -26,7 +26,7 @@ def on_windows(*cells):
 def test_every_module_imports():
     files = (path.relative_to(ROOT).with_suffix("") for path in ROOT.glob("acp_magic/**/*.py"))
     # The hooks are loaded into an agent's own Python, never into the kernel.
-    names = [".".join(file.parts) for file in files if "hooks" not in file.parent.parts]
+    names = [".".join(file.parts) for file in files if not {"hook", "site"} & {*file.parts}]
     assert len(names) > 100
     outputs(on_windows(*(f"import {name.removesuffix('.__init__')}" for name in names)))
 

@@ -19,8 +19,8 @@ lazy import numpy as np
 
 from acp_magic.context.kinds import is_a, is_array, is_table
 from acp_magic.context.reprs import own_repr
-from acp_magic.recordings.recording import UNREAD
-lazy from acp_magic.context.tables import table_of
+from acp_magic.recordings.keys import UNREAD
+lazy from acp_magic.context.tables import Table, table_of
 
 BUDGET = 400_000_000
 _PER_NUMBER, _PER_PLAIN, _PER_OBJECT = 3, 60, 4_000
@@ -139,7 +139,7 @@ class Fingerprint:
 
     def _compound(self, value: Any) -> None:
         if is_table(value):
-            table_of(value).add_to(self)
+            self.add_table(table_of(value))
         elif is_array(value):
             self._array(value)
         elif is_a(value, "pandas", "Index"):
@@ -164,6 +164,16 @@ class Fingerprint:
     def _opaque(self, value: Any) -> None:
         # The attributes of other objects hold caches, handles and versions.
         self.note(type(value).__name__, _placeless(own_repr(value)))
+
+    def add_table(self, table: Table) -> None:
+        columns = table.levels + table.columns
+        self.note(table.kind, table.rows, len(table.levels), [c.nulls for c in columns])
+        self.add([column.name for column in columns])
+        for column in columns:
+            if column.meaning is not None:
+                self.add(column.meaning)
+            add = self.add_numbers if column.numeric else self.add_objects
+            add(table.rows, column.part)
 
     def _collection(self, value: Any) -> None:
         unordered = isinstance(value, set | frozenset)

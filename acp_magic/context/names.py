@@ -13,7 +13,6 @@ from acp_magic.context.values import describe
 from acp_magic.core.errors import BadInput
 from acp_magic.core.text import suggestion
 from acp_magic.core.variables import value_of
-from acp_magic.recordings.recording import Recording
 
 MAX_ATTACHMENTS = 20
 MAX_CHARACTERS = 500_000
@@ -57,8 +56,13 @@ def attach(
     given: Sequence[str | os.PathLike[str]] | Mapping[str, Any],
     namespace: Mapping[str, Any],
     folder: str,
+    *,
+    whole: bool = False,
 ) -> tuple[Attachment, ...]:
-    """Relative paths start at `folder`, which is also where the agent will look for them."""
+    """Relative paths start at `folder`, which is also where the agent will look for them.
+
+    With `whole`, digests cover all the data however large, as a recording needs.
+    """
     if isinstance(given, str | os.PathLike):
         given = [given]
     if not isinstance(given, Mapping | Sequence):
@@ -68,7 +72,6 @@ def attach(
             f"There are {len(given):,} attachments, and the limit is {MAX_ATTACHMENTS}. "
             "Attach fewer, and name the other files in the prompt."
         )
-    whole = Recording.current is not None
     if isinstance(given, Mapping):
         found = [describe(str(name), value, whole=whole) for name, value in given.items()]
     else:

@@ -8,7 +8,6 @@ lazy import pandas as pd
 lazy import polars as pl
 
 from acp_magic.context.kinds import is_a
-lazy from acp_magic.context.fingerprint import Fingerprint
 
 #: pandas finds nulls among text and objects one by one. Past this many cells it is an estimate.
 MAX_COUNTED = 20_000_000
@@ -34,16 +33,6 @@ class Table(NamedTuple):
     columns: list[Column]
     #: The levels of the index, unless it only counts the rows.
     levels: list[Column]
-
-    def add_to(self, fingerprint: Fingerprint) -> None:
-        columns = self.levels + self.columns
-        fingerprint.note(self.kind, self.rows, len(self.levels), [c.nulls for c in columns])
-        fingerprint.add([column.name for column in columns])
-        for column in columns:
-            if column.meaning is not None:
-                fingerprint.add(column.meaning)
-            add = fingerprint.add_numbers if column.numeric else fingerprint.add_objects
-            add(self.rows, column.part)
 
 
 def _is_text(dtype: Any) -> bool:

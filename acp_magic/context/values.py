@@ -20,7 +20,7 @@ MAX_REPR = 8_000
 def _in_words(value: Any, fingerprint: Fingerprint) -> str:
     if is_table(value):
         table = table_of(value)
-        table.add_to(fingerprint)
+        fingerprint.add_table(table)
         return table_summary(table)
     if inspect.isroutine(value) or inspect.isclass(value):
         source = source_of(value)

@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, NoReturn
 
 from acp_magic.core.errors import AcpError, AgentFailed, BadInput, LoginRequired
-from acp_magic.core.options import environment, words
+from acp_magic.core.flags import environment, words
 
 TRANSPORTS = ("acp", "claude", "codex", "pty", "exec", "stdio")
 CONSENTS = ("asks", "read-only", "unasked")

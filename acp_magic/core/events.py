@@ -12,6 +12,7 @@ from acp_magic.core.forms import Form
 Status = Literal["ok", "truncated", "refused", "cancelled", "timeout", "failed"]
 #: The statuses of a turn that gave an answer to score; a refusal gives none.
 SCORABLE = ("ok", "truncated")
+ANSWERED = (*SCORABLE, "refused")
 
 
 class Diff(NamedTuple):

@@ -4,8 +4,8 @@ import ast
 import re
 from typing import Any
 
+from acp_magic.demo.chat import Chat
 from acp_magic.demo.summaries import CannotDo, code, table
-lazy from acp_magic.demo.server import Chat
 
 _ATTACHMENT = re.compile(r'(?ms)^Attachment "(.*?)":\n(`{3,})\n(.*?)\n\2$')
 _COLUMN = re.compile(r"(?m)^  (.+): (.+), (?:about )?([\d,]+) null$")

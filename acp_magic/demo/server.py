@@ -1,136 +1,36 @@
 """The demo agent's side of ACP. It streams, plans, asks and cancels as a real agent does."""
 
-import itertools
 import json
 import re
 import sys
 import threading
-from collections.abc import Iterator
-from pathlib import Path
-from queue import SimpleQueue
-from typing import Any
 
 from acp_magic.demo import skills
+from acp_magic.demo.chat import Cancelled, Chat, Json, responses, send
 from acp_magic.demo.notebook_skills import split_attachments
-lazy from acp_magic.demo.mcp_client import McpClient
 
-Json = dict[str, Any]
-
-MODELS = {"thorough": "Thorough", "brief": "Brief"}
-_SECONDS_PER_WORD = 0.006
-_MOST_CHUNKS = 150
 _TRANSCRIPT = re.compile(r"<earlier_turns>\n.*\n((?:\{.*\n)*)</earlier_turns>\n\n")
-_OPTIONS = [
-    {"optionId": "allow", "name": "Allow", "kind": "allow_once"},
-    {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
-]
 _CAPABILITIES = {"mcpCapabilities": {"http": True}}
-_ids = itertools.count(1)
-_responses: dict[object, SimpleQueue[Json]] = {}
 
 
-def send(**message: object) -> None:
-    sys.stdout.write(json.dumps({"jsonrpc": "2.0", **message}) + "\n")
-    sys.stdout.flush()
-
-
-class Cancelled(Exception):
-    pass
-
-
-class Chat:
-    """One session, and the voice that skills speak through."""
-
-    def __init__(self, folder: str, servers: list[Json]) -> None:
-        self.id = f"demo-{next(_ids)}"
-        self.folder = Path(folder)
-        self.model = "thorough"
-        self.earlier: list[str] = []
-        self.attached: dict[str, str] = {}
-        self._servers = servers
-        self.cancelled = threading.Event()
-
-    @property
-    def thorough(self) -> bool:
-        return self.model == "thorough"
-
-    @property
-    def config(self) -> list[Json]:
-        choices = [{"value": value, "name": name} for value, name in MODELS.items()]
-        model = {"id": "model", "name": "Model", "category": "model", "type": "select"}
-        return [{**model, "currentValue": self.model, "options": choices}]
-
-    def servers(self) -> Iterator[McpClient]:
-        return (McpClient(server) for server in self._servers if server.get("type") == "http")
-
-    def _update(self, kind: str, /, **fields: object) -> None:
-        if self.cancelled.is_set():
-            raise Cancelled
-        update = {"sessionUpdate": kind, **fields}
-        send(method="session/update", params={"sessionId": self.id, "update": update})
-
-    def say(self, text: str) -> None:
-        words = re.findall(r"\s*\S+\s*", text)
-        step = len(words) // _MOST_CHUNKS + 1
-        for start in range(0, len(words), step):
-            chunk = "".join(words[start : start + step])
-            self._update("agent_message_chunk", content={"type": "text", "text": chunk})
-            self.cancelled.wait(_SECONDS_PER_WORD)
-
-    def think(self, text: str) -> None:
-        if self.thorough:
-            self._update("agent_thought_chunk", content={"type": "text", "text": text})
-
-    def plan(self, steps: list[str], done: int) -> None:
-        if self.thorough:
-            states = ["completed"] * done + ["in_progress"] + ["pending"] * len(steps)
-            entries = [
-                {"content": step, "priority": "medium", "status": state}
-                for step, state in zip(steps, states, strict=False)
-            ]
-            self._update("plan", entries=entries)
-
-    def begin_tool(self, kind: str, title: str, path: Path, content: list[Json]) -> str:
-        tool_id = f"tool-{next(_ids)}"
-        self._update(
-            "tool_call",
-            toolCallId=tool_id,
-            kind=kind,
-            title=title,
-            locations=[{"path": str(path)}],
-            content=content,
-        )
-        return tool_id
-
-    def end_tool(self, tool_id: str, *, worked: bool) -> None:
-        status = "completed" if worked else "failed"
-        self._update("tool_call_update", toolCallId=tool_id, status=status)
-
-    def may(self, tool_id: str) -> bool:
-        request_id = next(_ids)
-        answers = _responses.setdefault(request_id, SimpleQueue())
-        params = {"sessionId": self.id, "toolCall": {"toolCallId": tool_id}, "options": _OPTIONS}
-        send(id=request_id, method="session/request_permission", params=params)
-        return bool(answers.get().get("outcome", {}).get("optionId") == "allow")
-
-    def take_turn(self, request_id: object, blocks: list[Json]) -> None:
-        prompt = "".join(block.get("text", "") for block in blocks)
-        if transcript := _TRANSCRIPT.match(prompt):
-            self.earlier = [
-                split_attachments(json.loads(line)["user"])[0]
-                for line in transcript[1].split("\n")[:-1]
-            ]
-            prompt = prompt[transcript.end() :]
-        prompt, self.attached = split_attachments(prompt)
-        try:
-            skills.respond(self, prompt)
-        except Cancelled:
-            send(id=request_id, result={"stopReason": "cancelled"})
-        except Exception as error:
-            send(id=request_id, error={"code": -32603, "message": str(error)})
-        else:
-            self.earlier.append(prompt)
-            send(id=request_id, result={"stopReason": "end_turn"})
+def _take_turn(chat: Chat, request_id: object, blocks: list[Json]) -> None:
+    prompt = "".join(block.get("text", "") for block in blocks)
+    if transcript := _TRANSCRIPT.match(prompt):
+        chat.earlier = [
+            split_attachments(json.loads(line)["user"])[0]
+            for line in transcript[1].split("\n")[:-1]
+        ]
+        prompt = prompt[transcript.end() :]
+    prompt, chat.attached = split_attachments(prompt)
+    try:
+        skills.respond(chat, prompt)
+    except Cancelled:
+        send(id=request_id, result={"stopReason": "cancelled"})
+    except Exception as error:
+        send(id=request_id, error={"code": -32603, "message": str(error)})
+    else:
+        chat.earlier.append(prompt)
+        send(id=request_id, result={"stopReason": "end_turn"})
 
 
 def main() -> None:
@@ -140,7 +40,7 @@ def main() -> None:
         request_id, params = message.get("id"), message.get("params", {})
         match message.get("method"):
             case None:
-                _responses.pop(request_id).put(message.get("result", {}))
+                responses.pop(request_id).put(message.get("result", {}))
             case "initialize":
                 send(
                     id=request_id, result={"protocolVersion": 1, "agentCapabilities": _CAPABILITIES}
@@ -156,8 +56,8 @@ def main() -> None:
             case "session/prompt":
                 chat = chats[params["sessionId"]]
                 chat.cancelled.clear()
-                turn = (request_id, params["prompt"])
-                threading.Thread(target=chat.take_turn, args=turn, daemon=True).start()
+                turn = (chat, request_id, params["prompt"])
+                threading.Thread(target=_take_turn, args=turn, daemon=True).start()
             case "session/cancel":
                 chats[params["sessionId"]].cancelled.set()
             case _ if request_id is not None:

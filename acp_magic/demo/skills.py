@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from acp_magic.demo import notebook_skills, summaries
+from acp_magic.demo.chat import Chat
 from acp_magic.demo.summaries import CannotDo, code, counted, table
-lazy from acp_magic.demo.server import Chat
 
 HELP = """\
 I am the **demo agent**: a few fixed rules, not a language model. I can:

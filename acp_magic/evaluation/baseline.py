@@ -3,23 +3,26 @@
 import threading
 from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 
 from acp_magic.core.errors import AcpError
 from acp_magic.core.options import Options
 from acp_magic.evaluation.tasks import Task
 from acp_magic.processes.launch import merged_env
-from acp_magic.recordings.recording import Recording
-from acp_magic.recordings.redaction import Redactor
-from acp_magic.sessions import scoring
-from acp_magic.sessions.isolation import Isolation, Origin
+from acp_magic.recordings.privacy import Privacy
+from acp_magic.scoring.command import score_by_command
+from acp_magic.sessions.store import SessionStore
+from acp_magic.turns.isolation import Isolation, Origin
 
 
 def _passes(task: Task, options: Options, origin: Origin, stop: threading.Event) -> bool:
     isolation = Isolation(origin, task.setup)
     try:
-        copy = isolation.prepare(options.check_timeout, stop)
-        env = merged_env(copy.env, options.env or {})
-        passed = scoring.by_command(options, str(copy.cwd), env, stop).passed
+        copy = isolation.prepare(options["check_timeout"], stop)
+        env = merged_env(copy.env, options["env"])
+        check = str(options["check"])
+        passed = score_by_command(check, copy.cwd, env, options["check_timeout"], stop).passed
     except AcpError:
         passed = False  # Its runs will say why.
     finally:
@@ -30,22 +33,33 @@ def _passes(task: Task, options: Options, origin: Origin, stop: threading.Event)
 
 
 def already_passing(
-    tasks: Sequence[tuple[Task, Options]], origins: Mapping[str | None, Origin], workers: int
+    store: SessionStore,
+    tasks: Sequence[tuple[Task, Options]],
+    origins: Mapping[str | None, Origin],
+    workers: int,
 ) -> list[Hashable]:
     stop = threading.Event()
 
     def passes(task: Task, options: Options) -> bool:
         origin = origins[task.ref]
-        request = {"untouched": options.check, "setup": task.setup, "files": origin.fingerprint}
-        public = Redactor({str(options.cwd): "."}).data(request)
-        return bool(Recording.fact(public, lambda: _passes(task, options, origin, stop)))
+        request = {"untouched": options["check"], "setup": task.setup, "files": origin.fingerprint}
+        public = Privacy(str(options["cwd"]), store.settings.secret_env).redactor().data(request)
+        return bool(store.recorder.fact(public, lambda: _passes(task, options, origin, stop)))
 
-    scored = [(task, options) for task, options in tasks if isinstance(options.check, str)]
-    distinct = {(options.check, task.setup, task.ref): (task, options) for task, options in scored}
+    scored = [(task, options) for task, options in tasks if isinstance(options["check"], str)]
+    distinct = {
+        (options["check"], task.setup, task.ref): (task, options) for task, options in scored
+    }
     pool = ThreadPoolExecutor(min(workers, 8))
     try:
-        verdicts = {key: pool.submit(passes, *pair) for key, pair in distinct.items()}
-        return [t.name for t, options in scored if verdicts[options.check, t.setup, t.ref].result()]
+        # In the caller's context, and so under its recording.
+        verdicts = {
+            key: pool.submit(partial(copy_context().run, passes, *pair))
+            for key, pair in distinct.items()
+        }
+        return [
+            t.name for t, options in scored if verdicts[options["check"], t.setup, t.ref].result()
+        ]
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)

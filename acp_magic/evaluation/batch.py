@@ -3,27 +3,18 @@
 from collections.abc import Hashable
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 lazy from matplotlib.figure import Figure
 lazy from pandas import DataFrame
 
-from acp_magic.evaluation.tasks import Task
-from acp_magic.sessions.reply import Reply
+from acp_magic.evaluation.result import Result
+from acp_magic.replies.reply import Reply
 lazy from acp_magic.evaluation.export import export_batch
 lazy from acp_magic.render.columns import report
 lazy from acp_magic.render.plots import pass_rates
 lazy from acp_magic.render.statistics import summarise
 lazy from acp_magic.render.tables import batch_table
-
-
-class Result(NamedTuple):
-    #: Its place in the batch, whenever it finished.
-    order: int
-    task: Task
-    target: str
-    repeat: int
-    reply: Reply
 
 
 class Batch:
@@ -60,10 +51,10 @@ class Batch:
         """A row per run, with its text. A failed run is a row too."""
 
         def row(result: Result) -> dict[str, Any]:
-            place = {"task": result.task.name, "target": result.target, "repeat": result.repeat}
+            place = {"task": result.task, "target": result.target, "repeat": result.repeat}
             return {**place, **result.reply.metrics, **result.reply.outcome}
 
-        return batch_table(map(row, self.results), [result.task.extra for result in self.results])
+        return batch_table(map(row, self.results), [result.extra for result in self.results])
 
     def summary(self) -> DataFrame:
         """A row per agent: its pass rate with a 95% interval, and whether the lead is clear."""
@@ -74,7 +65,7 @@ class Batch:
 
     def export(self, path: str | PathLike[str]) -> Path:
         """Write a task-by-agent report, with versions and diffs, as `.html` or `.md`."""
-        return export_batch(self, path)
+        return export_batch(self.results, self.notes, self.summary, path)
 
     @property
     def notes(self) -> list[str]:

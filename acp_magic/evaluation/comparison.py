@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 lazy from matplotlib.figure import Figure
 lazy from pandas import DataFrame
 
 from acp_magic.core.errors import AcpError, AgentFailed, BadInput, Interrupted
-from acp_magic.core.options import Options
+from acp_magic.core.events import ANSWERED
+from acp_magic.core.options import Options, PromptKeywords
+from acp_magic.core.signatures import lists_keywords
 from acp_magic.core.text import one_line, suggestion
-from acp_magic.evaluation.roster import parse_roster
-from acp_magic.sessions import interrupts, loop
-from acp_magic.sessions.conversation import Cell
-from acp_magic.sessions.directory import current_folder
-from acp_magic.sessions.manager import manager
-from acp_magic.sessions.reply import ANSWERED, Reply
-from acp_magic.sessions.run import Run
-from acp_magic.sessions.session import Session, checked_prompt, own_options
-from acp_magic.sessions.supplies import only_inspecting
-from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher
+from acp_magic.replies.reply import Reply
+from acp_magic.sessions.inputs import checked_prompt, only_inspecting
+from acp_magic.sessions.session import Session
+from acp_magic.sessions.store import SessionStore
+from acp_magic.turns import interrupts, loop
+from acp_magic.turns.history import Cell
+from acp_magic.turns.run import Run
+from acp_magic.turns.watcher import OnPermission, OnQuestion, Watcher
 lazy from acp_magic.evaluation.export import export_comparison
 lazy from acp_magic.render.columns import DiffText, columns
 lazy from acp_magic.render.plots import timeline
@@ -28,14 +28,13 @@ lazy from acp_magic.render.tables import comparison_table
 lazy from acp_magic.transports.diffs import between
 
 
-class Comparison(Mapping[str, Reply]):
+class Comparison(Mapping[str, Reply[Session]]):
     """Replies by target. Showing it draws them side by side."""
 
-    def __init__(self, runs: Mapping[str, Run]) -> None:
-        self.runs = list(runs.values())
-        self._replies = {target: run.reply for target, run in runs.items()}
+    def __init__(self, replies: Mapping[str, Reply[Session]]) -> None:
+        self._replies = replies
 
-    def __getitem__(self, target: str) -> Reply:
+    def __getitem__(self, target: str) -> Reply[Session]:
         """`"codex"` also finds `codex:MODEL`, if that is the only one."""
         agent, colon, model = str(target).strip().partition(":")
         wanted = agent.lower() + colon + model
@@ -57,19 +56,21 @@ class Comparison(Mapping[str, Reply]):
             {"target": t, **reply.metrics, **reply.outcome} for t, reply in self.items()
         )
 
+    @lists_keywords
     def ask(
         self,
         prompt: str,
         *,
         on_permission: OnPermission | None = None,
         on_question: OnQuestion | None = None,
-        **options: Any,
+        **options: Unpack[PromptKeywords],
     ) -> Comparison:
         """Follow up with all of them."""
         sessions = {target: reply.session for target, reply in self.items()}
-        watcher, given = Watcher(on_permission, on_question), own_options(options)
+        given = next(iter(sessions.values())).owner.options(options, PromptKeywords)
+        watcher = Watcher(on_permission, on_question)
         with interrupts.held():
-            return _begin(sessions, checked_prompt(prompt), given, None).complete(watcher)
+            return complete(*_begin(sessions, checked_prompt(prompt), given, None), watcher)
 
     def diff(self, a: str, b: str) -> DiffText:
         """How b's answer, and its edits under --isolate, differ from a's."""
@@ -98,24 +99,25 @@ class Comparison(Mapping[str, Reply]):
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         return columns({target: reply.shown or reply.turn for target, reply in self.items()})
 
-    def complete(self, watcher: Watcher) -> Comparison:
-        """Run the turns. One failure spoils only its own reply."""
-        try:
-            loop.run(self.runs, watcher)
-        except Interrupted as interrupted:
-            interrupted.reply = self
-            raise
-        errors = {target: reply.error for target, reply in self.items() if reply.error}
-        answered = any(reply.status in ANSWERED for reply in self.values())
-        if errors and not answered and not self.runs[0].options.no_raise_error:
-            kinds = set(map(type, errors.values()))
-            reasons = (f"  {target}: {_brief(error)}" for target, error in errors.items())
-            error: AcpError = (kinds.pop() if len(kinds) == 1 else AgentFailed)(
-                "\n".join(["No agent answered.", *reasons])
-            )
-            error.reply = self
-            raise error
-        return self
+
+def complete(comparison: Comparison, runs: Sequence[Run], watcher: Watcher) -> Comparison:
+    """Run the turns. One failure spoils only its own reply."""
+    try:
+        loop.run_all(runs, watcher)
+    except Interrupted as interrupted:
+        interrupted.reply = comparison
+        raise
+    errors = {target: reply.error for target, reply in comparison.items() if reply.error}
+    answered = any(reply.status in ANSWERED for reply in comparison.values())
+    if errors and not answered and not runs[0].options["no_raise_error"]:
+        kinds = set(map(type, errors.values()))
+        reasons = (f"  {target}: {_brief(error)}" for target, error in errors.items())
+        error: AcpError = (kinds.pop() if len(kinds) == 1 else AgentFailed)(
+            "\n".join(["No agent answered.", *reasons])
+        )
+        error.reply = comparison
+        raise error
+    return comparison
 
 
 def _brief(error: AcpError) -> str:
@@ -123,7 +125,7 @@ def _brief(error: AcpError) -> str:
 
 
 def _refuse_shared_check(options: Options, sharing: int) -> None:
-    if isinstance(options.check, str) and sharing > 1:
+    if isinstance(options["check"], str) and sharing > 1:
         raise BadInput(
             "In one folder, a command would score each agent on the others' work. Add --isolate."
         )
@@ -131,26 +133,33 @@ def _refuse_shared_check(options: Options, sharing: int) -> None:
 
 def _begin(
     sessions: Mapping[str, Session], prompt: str, options: Options, cell: Cell | None
-) -> Comparison:
+) -> tuple[Comparison, list[Run]]:
     for session in sessions.values():  # All first, so that a refusal leaves no turn in a queue.
         session.check_fits(options)
-    _refuse_shared_check(options, sum(s.isolation is None for s in sessions.values()))
+    sharing = [session for session in sessions.values() if not session.conversation.isolation]
+    _refuse_shared_check(options, len(sharing))
     options = only_inspecting(options)
-    runs = {t: Run(session, prompt, options, cell=cell) for t, session in sessions.items()}
-    for run in runs.values():
-        run.policy.shares_folder = len(runs) > 1 and run.session.isolation is None
-    return Comparison(runs)
+    runs = [
+        session.begin(
+            prompt, options, cell=cell, shares_folder=len(sessions) > 1 and session in sharing
+        )
+        for session in sessions.values()
+    ]
+    return Comparison({t: run.reply for t, run in zip(sessions, runs, strict=True)}), runs
 
 
-def begin_comparison(
-    agents: str | Iterable[str], prompt: str, options: Options, cell: Cell | None = None
-) -> Comparison:
-    """Fresh sessions, so that the agents start equal, unless `options.session` names them."""
-    if options.resume:
+def begin(
+    store: SessionStore,
+    agents: str | Iterable[str],
+    prompt: str,
+    options: Options,
+    cell: Cell | None = None,
+) -> tuple[Comparison, list[Run]]:
+    """In fresh sessions, so that the agents start equal, unless the options name a session."""
+    if options["resume"]:
         raise BadInput("--resume names one agent's conversation, so it cannot go with several.")
-    checked_prompt(prompt)
-    targets = parse_roster(agents, options, options.cwd or current_folder())
-    if not (options.isolate or options.session):
+    targets = store.targets.several(agents, options)
+    if not (options["isolate"] or options["session"]):
         _refuse_shared_check(options, len(targets))
-    sessions: Sequence[Session] = manager.gather(targets, options, cell=cell)
+    sessions = store.gather(targets, options, cell=cell)
     return _begin(dict(zip(map(str, targets), sessions, strict=True)), prompt, options, cell)

@@ -1,52 +1,51 @@
 """Writing a comparison or a batch to a file for other people to read."""
 
-from collections.abc import Hashable
-from functools import partial
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 
+lazy from pandas import DataFrame
+
 from acp_magic.core.errors import BadInput
+from acp_magic.evaluation.result import Result
+from acp_magic.recordings.privacy import shared_redactor
 from acp_magic.render import export as pages
 from acp_magic.render import export_batch as batch_pages
-from acp_magic.sessions.export import (
-    Destination,
-    destination,
-    public_text,
-    public_turn,
-    redactors_for,
-    version_of,
-    write,
-)
-lazy from acp_magic.evaluation.batch import Batch
-lazy from acp_magic.evaluation.comparison import Comparison
+from acp_magic.replies.export import Destination, destination, write
+from acp_magic.replies.reply import Reply
 
 
-def export_comparison(comparison: Comparison, path: Destination) -> Path:
+def export_comparison(replies: Mapping[str, Reply], path: Destination) -> Path:
     """Write the answers side by side, with their figures, checks and diffs."""
     path = destination(path)
-    redactors = redactors_for(comparison.values())
-    turns = {public_text(t, redactors): public_turn(r, redactors) for t, r in comparison.items()}
-    return write(pages.comparison(turns, [*map(version_of, comparison.values())]), path)
+    redactor = shared_redactor(reply.privacy for reply in replies.values())
+    turns = {redactor.text(t): reply.public_turn(redactor) for t, reply in replies.items()}
+    return write(pages.comparison(turns, [reply.version for reply in replies.values()]), path)
 
 
-def export_batch(batch: Batch, path: Destination) -> Path:
+def export_batch(
+    results: Sequence[Result],
+    notes: Sequence[str],
+    summarise: Callable[[], DataFrame],
+    path: Destination,
+) -> Path:
     """Write the summary, a task-by-agent grid, and every run."""
     path = destination(path)
-    if not batch.results:
+    if not results:
         raise BadInput("There is nothing to export: no run of this batch finished.")
-    redactors = redactors_for(batch.replies)
-    public = partial(public_text, redactors=redactors)
+    redactor = shared_redactor(result.reply.privacy for result in results)
+    public = redactor.text
     numbers: dict[Hashable, int] = {}
     entries = [
         batch_pages.Entry(
-            numbers.setdefault(result.task.name, len(numbers)),
-            public(result.task.name),
+            numbers.setdefault(result.task, len(numbers)),
+            public(str(result.task)),
             public(result.target),
             result.repeat,
-            public_turn(result.reply, redactors),
-            version_of(result.reply),
+            result.reply.public_turn(redactor),
+            result.reply.version,
         )
-        for result in batch.results
+        for result in results
     ]
-    summary = batch.summary().rename(index=public)
+    summary = summarise().rename(index=public)
     summary.attrs["verdict"] = public(summary.attrs["verdict"])
-    return write(batch_pages.batch(entries, [*map(public, batch.notes)], summary), path)
+    return write(batch_pages.batch(entries, [*map(public, notes)], summary), path)

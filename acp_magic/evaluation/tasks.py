@@ -7,10 +7,10 @@ from typing import Any
 lazy import pandas as pd
 
 from acp_magic.core.errors import BadInput
-from acp_magic.core.options import checked
+from acp_magic.core.options import FLAGS
 from acp_magic.core.text import suggestion
-from acp_magic.render.tables import BATCH_COLUMNS
-from acp_magic.sessions.session import checked_prompt
+from acp_magic.sessions.inputs import checked_prompt
+lazy from acp_magic.render.tables import BATCH_COLUMNS
 
 _OWN_COLUMNS = ("prompt", "check", "setup", "ref")
 
@@ -32,7 +32,7 @@ def _from_row(name: Hashable, row: dict[Any, Any]) -> Task:
         if not callable(value) and (pd.isna(value) is True or not str(value).strip()):
             return None
         if column == "check":
-            return checked("check", value, f"Task {name!r}: `check`")
+            return FLAGS["check"].checked(value, f"Task {name!r}: `check`")
         if not isinstance(value, str):
             raise BadInput(f"Task {name!r}: `{column}` must be text, not {value!r}.")
         return value.strip()

@@ -1,34 +1,106 @@
-"""What an executor's worker does: one whole run, with its check, given back as plain data."""
+"""One run of a batch on an executor: the worker's side, and the way that we stop it."""
 
-from acp_magic.agents import registry
-from acp_magic.core import codec
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future, InvalidStateError
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from acp_magic.agents.registry import Registry
 from acp_magic.core.agent import Agent
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import Options
+from acp_magic.core.settings import Settings
 from acp_magic.evaluation.tasks import Task
-from acp_magic.sessions import loop
-from acp_magic.sessions.manager import Manager
-from acp_magic.sessions.run import Run
+from acp_magic.recordings.recorder import Recorder
+from acp_magic.replies.reply import Reply
+from acp_magic.sessions.store import SessionStore
 from acp_magic.sessions.targets import Target
-from acp_magic.sessions.watcher import Unattended
+from acp_magic.turns import loop
+from acp_magic.turns.run import Run
+from acp_magic.turns.watcher import Unattended
+
+_POLL_S = 0.1
 
 
-def run_one(
-    target: Target, custom: Agent | None, task: Task, options: Options, files: str | None, _: str
-) -> codec.Json:
-    """The last argument differs for every run, as Dask would merge calls that look the same."""
-    if custom:
-        registry.register_agent(custom)
-    manager = Manager(records=False)
+class Job(NamedTuple):
+    target: Target
+    custom: Agent | None
+    task: Task
+    options: Options
+    #: The fingerprint of the files that the batch began with.
+    files: str | None
+
+
+def delegate(executor: Executor, job: Job) -> tuple[Future[Reply], Callable[[], None]]:
+    """The future reply, and a function that stops the run without waiting for its worker."""
+    # An executor cannot reach a call that has begun, so the worker watches for this file. Its
+    # random name also keeps Dask from merging calls that look the same.
+    stop_file = Path(tempfile.gettempdir(), f"acp-magic-stop-{os.urandom(16).hex()}")
+    remote, ours = executor.submit(_work, job, stop_file), Future[Reply]()
+
+    def pass_on(_: object) -> None:
+        with suppress(InvalidStateError):
+            if remote.cancelled():
+                ours.cancel()
+            elif error := remote.exception():
+                ours.set_exception(error)
+            else:
+                ours.set_result(remote.result())
+
+    def stop() -> None:
+        if not remote.cancel():
+            stop_file.touch()
+            remote.add_done_callback(lambda _: stop_file.unlink(missing_ok=True))
+        ours.cancel()
+
+    remote.add_done_callback(pass_on)
+    return ours, stop
+
+
+def _cancelled_in_dask() -> bool:
+    """Dask lets a cancelled task run on, but its worker knows. That works across machines."""
+    state: Any = getattr(sys.modules.get("distributed.worker"), "thread_state", None)
+    if not hasattr(state, "execution_state"):
+        return False
+    task = state.execution_state["worker"].state.tasks.get(state.key)
+    return task is None or task.state == "cancelled"
+
+
+class _WatchingForStop(Unattended):
+    def __init__(self, stop_file: Path) -> None:
+        super().__init__()
+        self._stop_file, self._stopped = stop_file, False
+
+    def show(self, runs: Sequence[Run]) -> float:
+        if not self._stopped and (self._stop_file.exists() or _cancelled_in_dask()):
+            self._stopped = True
+            runs[0].cancel()
+        return time.monotonic() + _POLL_S
+
+
+def _work(job: Job, stop_file: Path) -> Reply:
+    store, options = SessionStore(Settings(), Registry(), Recorder()), job.options
+    store.settings.telemetry = False  # The batch's own kernel reports the turn.
+    store.agents.set_custom([job.custom] if job.custom else [])
+    origin = store.origin(options, job.task.ref) if options["isolate"] else None
     try:
-        [session] = manager.gather([target], options, ref=task.ref, setup=task.setup)
-        if session.isolation and session.isolation.origin.fingerprint != files:
+        if origin and origin.fingerprint != job.files:
             raise BadInput(
-                f"The worker's files in {options.cwd} are not those that the batch began with. "
+                f"The worker's files in {options['cwd']} are not those that the batch began with. "
                 "Keep the folder the same on every machine until the batch has ended."
             )
-        run = Run(session, task.prompt, options)
-        loop.run([run], Unattended())
-        return {**codec.encode(run.turn), "cwd": run.turn.cwd, "private": session.private_folders}
+        session = store.create(job.target, options, origin, job.task.setup)
+        run = session.begin(job.task.prompt, options)
+        if stop_file.exists():
+            run.cancel()
+        loop.run_all([run], _WatchingForStop(stop_file))
+        return run.reply
     finally:
-        manager.kill_all()
+        store.kill_all()
+        if origin:
+            origin.release()

@@ -2,8 +2,7 @@
 
 import os
 import re
-import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,45 +13,35 @@ from IPython.core.completer import (
     context_matcher,
 )
 
-from acp_magic.core.options import SPECS
-lazy from acp_magic.agents.registry import definitions
-lazy from acp_magic.core.errors import BadInput
-lazy from acp_magic.demo.server import MODELS
+from acp_magic.core.errors import BadInput
+from acp_magic.core.flags import Flag
+from acp_magic.core.options import FLAGS
+from acp_magic.sessions.store import SessionStore
+lazy from acp_magic.demo.chat import MODELS
 lazy from acp_magic.notebook.line import parse_line
 
 _OUR_LINE = re.compile(r"\s*(?:[\w.]+\s*=\s*)?(%%?)(acp\w*)\s(.*)")
 #: The word being typed, and the flag, if any, that stands before it.
 _TAIL = re.compile(r"(?:^|(?<=\s))(?:(--?[\w-]+)(?:=|\s+(?!-)))?(\S*)$")
-_SWITCHES = {
-    "acp_agents": ["--refresh", "--check"],
-    "acp_metrics": ["--tools"],
-    "acp_kill": ["--all"],
-    "acp_record": ["--mode", "--save-earlier", "--prune", "--off"],
-}
 #: What could stand in place of a fragment that ends at the cursor.
 Offer = tuple[str, Iterable[str]]
 
 
-def _sessions() -> list[Any]:
-    module = sys.modules.get("acp_magic.sessions.manager")
-    return module.manager.sessions() if module else []
-
-
-def _models(agents: Iterable[str]) -> list[str]:
+def _models(store: SessionStore, agents: Iterable[str]) -> list[str]:
     wanted = {agent.partition(":")[0].strip().lower() for agent in agents}
     models = list(MODELS) if "demo" in wanted else []
-    for session in _sessions():
-        if session.agent in wanted and session.connection.transport:
-            models += session.connection.transport.models
+    for session in store.sessions():
+        if session.agent in wanted and session.conversation.transport:
+            models += session.conversation.transport.models
     return models
 
 
-def _targets(word: str) -> Offer:
+def _targets(store: SessionStore, word: str) -> Offer:
     *earlier, last = re.split("[,|]", word)
     agent, colon, model = last.partition(":")
     if colon:
-        return model, _models([agent])
-    return last, [*definitions(), *([] if earlier else ["all"])]
+        return model, _models(store, [agent])
+    return last, [*store.agents.ids, *([] if earlier else ["all"])]
 
 
 def _paths(word: str, *, folders_only: bool = False) -> list[str]:
@@ -67,14 +56,14 @@ def _paths(word: str, *, folders_only: bool = False) -> list[str]:
     return []
 
 
-def _values(shell: Any, flag: str, word: str, targets: str | None) -> Offer:
+def _values(shell: Any, store: SessionStore, flag: str, word: str, targets: str | None) -> Offer:
     if flag == "--to":
-        return _targets(word)
+        return _targets(store, word)
     if flag == "--model":
-        named = re.split("[,|]", targets) if targets else [s.agent for s in _sessions()]
-        return word, _models(named)
+        named = re.split("[,|]", targets) if targets else [s.agent for s in store.sessions()]
+        return word, _models(store, named)
     if flag == "--session":
-        return word, [session.name for session in _sessions() if session.name]
+        return word, [session.name for session in store.sessions() if session.name]
     if flag in ("--cwd", "--add-dir", "--share", "--mcp-config"):
         return word, _paths(word, folders_only=flag in ("--cwd", "--add-dir"))
     if flag not in ("--with", "--tool", "--check"):
@@ -91,8 +80,12 @@ def _values(shell: Any, flag: str, word: str, targets: str | None) -> Offer:
     return last, [n for n, v in variables.items() if callable(v) and not isinstance(v, type)]
 
 
-def _on_prompt_line(shell: Any, magic: str, text: str) -> Offer:
-    flags = {flag: spec.metavar for spec in SPECS.values() for flag in spec.flags}
+def _metavars(flags: Mapping[str, Flag]) -> dict[str, str]:
+    return {spelling: flag.metavar for flag in flags.values() for spelling in flag.spellings}
+
+
+def _on_prompt_line(shell: Any, store: SessionStore, magic: str, text: str) -> Offer:
+    flags = _metavars(FLAGS)
     if magic == "acp_fix":
         flags["--to"] = "TARGETS"
     text = re.sub(r"\s*([,|])\s*", r"\1", text)
@@ -112,29 +105,32 @@ def _on_prompt_line(shell: Any, magic: str, text: str) -> Offer:
     if line.rest:
         return word, []
     if flag:
-        return _values(shell, flag, word, None if line.targets == "all" else line.targets)
+        return _values(shell, store, flag, word, None if line.targets == "all" else line.targets)
     if word.startswith("-"):
         return word, flags
-    return (word, []) if line.targets else _targets(word)
+    return (word, []) if line.targets else _targets(store, word)
 
 
-def _offer(shell: Any, magic: str, text: str) -> Offer:
+def _offer(shell: Any, store: SessionStore, magic: str, text: str) -> Offer:
     if magic in ("acp", "acp_fix"):
-        return _on_prompt_line(shell, magic, text)
+        return _on_prompt_line(shell, store, magic, text)
     *earlier, word = re.split(r"\s+", text)
-    if magic == "acp_record" and earlier[-1:] == ["--mode"]:
-        return word, ["auto", "replay", "record"]
+    flags = _metavars(getattr(shell.find_line_magic(magic), "flags", {}))
+    if earlier and "|" in (choices := flags.get(earlier[-1], "")):
+        return word, choices.split("|")
     if word.startswith("-"):
-        return word, _SWITCHES.get(magic, [])
+        return word, flags
     if magic == "acp_record" or (magic == "acp_export" and not any(earlier)):
         return word, _paths(word)
     if magic in ("acp_kill", "acp_export"):
-        names = [name for session in _sessions() for name in (session.id, session.name) if name]
-        return word, names + [session.agent for session in _sessions() if magic == "acp_kill"]
-    return word, _SWITCHES.get(magic, [])
+        names = [
+            name for session in store.sessions() for name in (session.id, session.name) if name
+        ]
+        return word, names + [session.agent for session in store.sessions() if magic == "acp_kill"]
+    return word, flags
 
 
-def make_matcher(shell: Any) -> Any:
+def make_matcher(shell: Any, store: SessionStore) -> Any:
     """A matcher for `shell.Completer.custom_matchers`."""
 
     @context_matcher(identifier="acp_magic")  # type: ignore[untyped-decorator]
@@ -145,7 +141,7 @@ def make_matcher(shell: Any) -> Any:
         above = "".join(context.full_text.split("\n")[: context.cursor_line]).strip()
         if above.startswith("%%acp") or (above and ours[1] == "%%"):
             return {"completions": []}
-        fragment, words = _offer(shell, ours[2], ours[3])
+        fragment, words = _offer(shell, store, ours[2], ours[3])
         found = sorted({word for word in words if word.lower().startswith(fragment.lower())})
         return {
             "completions": [SimpleCompletion(word, type="param") for word in found],

@@ -4,16 +4,18 @@
 """
 
 import ast
+import io
 import linecache
 import os
 import sys
 import threading
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from tempfile import TemporaryFile
 from typing import IO, Any
+from weakref import WeakSet
 
 from acp_magic.context import describe
 from acp_magic.context.images import MAX_IMAGE_BYTES, figure_of, figure_png
@@ -36,15 +38,14 @@ def _replaced(owner: Any, name: str, stand_in: Any) -> Iterator[None]:
 
 
 @contextmanager
-def _descriptor_into(file: IO[bytes], descriptor: int) -> Iterator[None]:
-    """Catches what child processes and compiled code write."""
-    saved = os.dup(descriptor)
-    try:
-        os.dup2(file.fileno(), descriptor)
-        yield
-    finally:
-        os.dup2(saved, descriptor)
-        os.close(saved)
+def _descriptor_into(file: IO[bytes], descriptor: int) -> Iterator[IO[str]]:
+    """Catches what child processes and compiled code write. Gives a stream to where that went."""
+    with open(os.dup(descriptor), "w", buffering=1, errors="replace") as original:
+        try:
+            os.dup2(file.fileno(), descriptor)
+            yield original
+        finally:
+            os.dup2(original.fileno(), descriptor)
 
 
 def _open_figures() -> Any:
@@ -91,23 +92,34 @@ class _Output:
 
     @contextmanager
     def catching(self, shell: Any) -> Iterator[None]:
-        thread, publish = threading.current_thread(), shell.display_pub.publish
+        """Only from this thread and those that it starts. The user's own keep their output."""
+        agents_threads, start = WeakSet([threading.current_thread()]), threading.Thread.start
 
-        def display(data: dict[str, Any], *more: Any, **how: Any) -> None:
-            # A turn in the background goes on painting its own cell.
-            if threading.current_thread() is thread:
-                self.display(data)
-            else:
-                publish(data, *more, **how)
+        def start_and_note(thread: threading.Thread) -> None:
+            if threading.current_thread() in agents_threads:
+                agents_threads.add(thread)
+            start(thread)
+
+        def divert(owner: Any, name: str, ours: Callable[..., Any], theirs: Any = None) -> None:
+            theirs = theirs or getattr(owner, name)
+
+            def choose(*arguments: Any, **keywords: Any) -> Any:
+                chosen = ours if threading.current_thread() in agents_threads else theirs
+                return chosen(*arguments, **keywords)
+
+            stack.enter_context(_replaced(owner, name, choose))
 
         with ExitStack() as stack:
+            stack.enter_context(_replaced(threading.Thread, "start", start_and_note))
             for descriptor, stream in enumerate((sys.stdout, sys.stderr), start=1):
                 stream.flush()
+                original = stack.enter_context(_descriptor_into(self.file, descriptor))
+                # In a terminal, the stream's own `write` would end up in our file.
+                theirs = original.write if isinstance(stream, io.TextIOWrapper) else None
                 # The streams stay the same objects, since log handlers keep hold of them.
-                stack.enter_context(_replaced(stream, "write", self.write))
-                stack.enter_context(_descriptor_into(self.file, descriptor))
-            stack.enter_context(_replaced(shell.display_pub, "publish", display))
-            stack.enter_context(_replaced(shell.display_pub, "clear_output", lambda *_, **__: None))
+                divert(stream, "write", self.write, theirs)
+            divert(shell.display_pub, "publish", lambda data, *_, **__: self.display(data))
+            divert(shell.display_pub, "clear_output", lambda *_, **__: None)
             # Otherwise exit() would end the kernel, and all that is in it.
             stack.enter_context(_replaced(shell, "ask_exit", sys.exit))
             yield

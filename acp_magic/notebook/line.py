@@ -1,16 +1,17 @@
-"""Reading a magic's line: the target, the flags, and then the prompt exactly as typed.
+"""Reading a magic's line: its flags, its words or target, and a prompt exactly as typed.
 
 Neither argparse nor shlex will do: a prompt holds stray quotes and words that look like flags.
 """
 
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from acp_magic.core.errors import BadInput
-from acp_magic.core.options import SPECS
+from acp_magic.core.flags import Flag
+from acp_magic.core.options import FLAGS
 from acp_magic.core.text import suggestion
 
-_NAME_OF_FLAG = {flag: name for name, spec in SPECS.items() for flag in spec.flags}
 _FLAG = re.compile(r"(--?[A-Za-z][\w-]*)(=|(?=\s)|$)")
 _TARGETS = re.compile(r"[^\s,|]+(?:\s*[,|]\s*[^\s,|]*)*")
 
@@ -42,26 +43,32 @@ def first_word(text: str, flag: str) -> tuple[str, str]:
     return "".join(kept), text[index:]
 
 
-def all_words(text: str, magic: str) -> list[str]:
-    """Up to a comment."""
-    words = []
+def parse_arguments(
+    text: str, flags: Mapping[str, Flag], magic: str
+) -> tuple[list[str], dict[str, Any]]:
+    """For a line with no prompt: its words and its checked flags, up to a comment."""
+    words, given = list[str](), dict[str, Any]()
     while (text := text.strip()) and not text.startswith("#"):
-        word, text = first_word(text, magic)
-        words.append(word)
-    return words
+        if flag := _FLAG.match(text):
+            text = _take_flag(flag, text, given, flags, magic)
+        else:
+            word, text = first_word(text, magic)
+            words.append(word)
+    return words, {k: flags[k].checked(v, flags[k].spellings[0]) for k, v in given.items()}
 
 
-def _take_flag(match: re.Match[str], text: str, options: dict[str, Any]) -> str:
+def _take_flag(
+    match: re.Match[str], text: str, options: dict[str, Any], flags: Mapping[str, Flag], magic: str
+) -> str:
     flag, joined, rest = match[1], bool(match[2]), text[match.end() :]
-    if flag not in _NAME_OF_FLAG:
-        nearest = "" if flag in ("--help", "-h") else suggestion(flag, _NAME_OF_FLAG)
-        raise BadInput(
-            f"There is no flag {flag}.{nearest}\n"
-            "%%acp? lists the flags. Put -- before a prompt that begins with a dash."
-        )
-    name = _NAME_OF_FLAG[flag]
-    spec = SPECS[name]
-    if spec.metavar is None:
+    name = next((name for name, spec in flags.items() if flag in spec.spellings), None)
+    if name is None:
+        known = (spelling for spec in flags.values() for spelling in spec.spellings)
+        nearest = "" if flag in ("--help", "-h") else suggestion(flag, known)
+        advice = " Put -- before a prompt that begins with a dash." * (flags is FLAGS)
+        raise BadInput(f"There is no flag {flag}.{nearest}\n{magic}? lists the flags.{advice}")
+    spec = flags[name]
+    if not spec.metavar:
         if joined:
             raise BadInput(f"{flag} takes no value.")
         options[name] = True
@@ -100,7 +107,7 @@ def parse_line(text: str, target_flag: str | None = None, *, above_cell: bool = 
                 raise BadInput(f"{target_flag} needs an agent: {target_flag} claude")
             targets, text = named[0], text[named.end() :]
         elif flag:
-            text = _take_flag(flag, text, options)
+            text = _take_flag(flag, text, options, FLAGS, "%%acp")
         elif targets is None and target_flag is None and (named := _TARGETS.match(text)):
             targets, text = named[0], text[named.end() :]
         else:

@@ -10,8 +10,8 @@ import ipywidgets as widgets
 from acp_magic.notebook.tap import Tap
 from acp_magic.render import html, styles, wording
 from acp_magic.render.pages import Pages
-from acp_magic.sessions.desk import Choice, Inquiry, Question
-from acp_magic.sessions.exchange import Exchange, Phase
+from acp_magic.turns.pending import Choice, Pending, PendingPermission
+from acp_magic.turns.run import Phase, Run
 
 REPAINT_S = 0.05
 _LONG_STREAM = 40
@@ -47,7 +47,7 @@ def _themed(content: str) -> str:
     )
 
 
-class _Workshop:
+class _WidgetFactory:
     """Makes widgets that share their layout and style models, and closes them all afterwards."""
 
     def __init__(self, tap: Tap) -> None:
@@ -78,48 +78,48 @@ class _Workshop:
 
 
 class _Card:
-    def __init__(self, exchange: Exchange, shop: _Workshop, *, quiet: bool) -> None:
-        self._exchange, self._shop = exchange, shop
-        self._pages = None if quiet else Pages(exchange.turn)
+    def __init__(self, run: Run, factory: _WidgetFactory, *, quiet: bool) -> None:
+        self._run, self._factory = run, factory
+        self._pages = None if quiet else Pages(run.turn)
         self._page_widgets: list[Any] = []
-        self._question: Question | Inquiry | None = None
+        self._question: Pending | None = None
         self._panel: list[Any] = []
         self._finished = False
-        self._header, self._plan = shop.make(widgets.HTML), shop.make(widgets.HTML)
-        stop = shop.button("Stop", exchange.cancel)
-        self._top = shop.make(widgets.HBox, [self._header, stop], _dom_classes=["acp-top"])
-        self.box = shop.make(widgets.VBox, _dom_classes=["acp-live"])
+        self._header, self._plan = factory.make(widgets.HTML), factory.make(widgets.HTML)
+        stop = factory.button("Stop", run.cancel)
+        self._top = factory.make(widgets.HBox, [self._header, stop], _dom_classes=["acp-top"])
+        self.box = factory.make(widgets.VBox, _dom_classes=["acp-live"])
 
     @property
     def question_changed(self) -> bool:
-        return self._question is not self._exchange.waiting
+        return self._question is not self._run.waiting
 
     def paint(self, *, with_buttons: bool) -> None:
-        exchange, turn = self._exchange, self._exchange.turn
+        run, turn = self._run, self._run.turn
         if self._finished:
             return
-        if exchange.done:  # While others in a comparison go on.
+        if run.done:  # While others in a comparison go on.
             self._finished, self._question = True, None
             self._header.value = _themed(html.header(turn, turn.status or ""))
-            ending = _themed(html.ending(exchange.reply.shown or turn, wording.failure(turn)))
+            ending = _themed(html.ending(run.reply.shown or turn, wording.failure(turn)))
             self._top.children = (self._header,)  # A front end redraws all after a changed child.
-            self.box.children = self._top, *self._body(), self._shop.make(widgets.HTML, ending)
+            self.box.children = self._top, *self._body(), self._factory.make(widgets.HTML, ending)
             return
-        state, doing = "working", exchange.phase.value
-        if exchange.waiting:
+        state, doing = "working", run.phase.value
+        if run.waiting:
             state, doing = "waiting", "Waiting for you"
-        elif exchange.phase is not Phase.QUEUED:
-            doing += f" · {int(exchange.elapsed_s)} s"
-            if exchange.is_running and exchange.quiet_s >= _QUIET_S:
-                doing += f" · quiet for {int(exchange.quiet_s)} s"
+        elif run.phase is not Phase.QUEUED:
+            doing += f" · {int(run.elapsed_s)} s"
+            if run.is_running and run.quiet_s >= _QUIET_S:
+                doing += f" · quiet for {int(run.quiet_s)} s"
         self._header.value = _themed(html.header(turn, state, doing))
         if self.question_changed:
-            self._question = asked = exchange.waiting
-            self._panel = [self._make_panel(asked)] if isinstance(asked, Question) else []
+            self._question = asked = run.waiting
+            self._panel = [self._make_panel(asked)] if isinstance(asked, PendingPermission) else []
         self.box.children = self._top, *self._body(), *(self._panel if with_buttons else ())
 
     def _body(self) -> list[Any]:
-        turn = self._exchange.turn
+        turn = self._run.turn
         if self._pages is None:
             return []
         # It came from a recording or a worker, or text that was drawn has been taken back.
@@ -130,46 +130,46 @@ class _Card:
             if index < len(self._page_widgets):
                 self._page_widgets[index].value = page
             else:
-                self._page_widgets.append(self._shop.make(widgets.HTMLMath, page))
+                self._page_widgets.append(self._factory.make(widgets.HTMLMath, page))
         return [self._plan, *self._page_widgets]
 
-    def _make_panel(self, question: Question) -> Any:
+    def _make_panel(self, question: PendingPermission) -> Any:
         """New buttons for each question, so that a second click cannot answer the next one."""
-        shop, exchange = self._shop, self._exchange
+        factory, run = self._factory, self._run
         buttons = [
-            shop.button(
+            factory.button(
                 choice.value,
-                partial(exchange.decide, question, choice),
+                partial(run.decide, question, choice),
                 "primary" if choice is Choice.ONCE else "",
             )
             for choice in question.choices
         ]
-        text = _themed(html.question(question.call, list(map(str, question.grants)), exchange.turn))
-        parts = [shop.make(widgets.HTML, text), shop.make(widgets.HBox, buttons)]
-        return shop.make(widgets.VBox, parts, _dom_classes=["acp-question"])
+        text = _themed(html.question(question.call, list(map(str, question.grants)), run.turn))
+        parts = [factory.make(widgets.HTML, text), factory.make(widgets.HBox, buttons)]
+        return factory.make(widgets.VBox, parts, _dom_classes=["acp-question"])
 
 
 class LiveCards:
-    def __init__(self, kernel: Any, exchanges: Sequence[Exchange], *, quiet: bool) -> None:
+    def __init__(self, kernel: Any, runs: Sequence[Run], *, quiet: bool) -> None:
         #: The front end has drawn the widgets, and we heard it say so: clicks will arrive too.
         self.seen = False
         self._tap = Tap(kernel)
-        self._shop = _Workshop(self._tap)
-        self._cards = [_Card(exchange, self._shop, quiet=quiet) for exchange in exchanges]
+        self._factory = _WidgetFactory(self._tap)
+        self._cards = [_Card(run, self._factory, quiet=quiet) for run in runs]
         # On a child: an error placeholder for the whole view would answer for the root.
         probe_id = self._tap.listen(lambda _: setattr(self, "seen", True))
-        probe = self._shop.make(
+        probe = self._factory.make(
             widgets.HTML, _CSS, _view_count=0, _dom_classes=["acp-style"], model_id=probe_id
         )
         boxes = [probe, *(card.box for card in self._cards)]
-        root = self._shop.make(widgets.HBox, boxes, _dom_classes=["acp-cards"])
+        root = self._factory.make(widgets.HBox, boxes, _dom_classes=["acp-cards"])
         view = {"version_major": 2, "version_minor": 0, "model_id": root.model_id}
         self.bundle = {"application/vnd.jupyter.widget-view+json": view}
         self._next_paint, self._paints = 0.0, 0
         self._give_up = time.monotonic() + HANDSHAKE_S
 
     @property
-    def buttons_are_dead(self) -> bool:
+    def buttons_failed(self) -> bool:
         return not self.seen and time.monotonic() > self._give_up
 
     def wait_longer(self) -> None:
@@ -185,16 +185,16 @@ class LiveCards:
             self._next_paint = ended + max(REPAINT_S, 2 * (ended - began))
         return self._next_paint
 
-    def show_last_words(self) -> None:
-        """After a long stream, as the static output is slow to come. A burst is not drawn twice."""
+    def paint_final(self) -> None:
+        """Only after a long stream, whose static output will take a while to appear."""
         if self._paints > _LONG_STREAM:
             self._paint()
 
     def _paint(self) -> None:
         self._paints += 1
         for card in self._cards:
-            card.paint(with_buttons=not self.buttons_are_dead)
+            card.paint(with_buttons=not self.buttons_failed)
 
     def close(self) -> None:
         self._tap.close()
-        self._shop.close()
+        self._factory.close()

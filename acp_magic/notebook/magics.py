@@ -1,30 +1,31 @@
 """The magics. Each reads its line and hands over; what they need is imported on first use."""
 
-import sys
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
-from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
+from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult
 from IPython.core.magic import line_cell_magic, line_magic, magics_class, no_var_expand
 lazy from pandas import DataFrame
 
-from acp_magic.core import host, options
+from acp_magic.core import flags
+from acp_magic.core.errors import AcpError, BadInput
+from acp_magic.core.flags import Flag
+from acp_magic.core.options import FLAGS
 from acp_magic.notebook.as_typed import AcpLine, body_as_typed, is_assigned
 from acp_magic.notebook.completion import make_matcher
+from acp_magic.notebook.line import parse_arguments, parse_line
 from acp_magic.notebook.settings import Settings
-lazy from acp_magic.agents.registry import detect_agents
-lazy from acp_magic.core.errors import AcpError, BadInput
-lazy from acp_magic.core.text import suggestion
+from acp_magic.sessions.store import SessionStore
 lazy from acp_magic.notebook.execution import execute_in
-lazy from acp_magic.notebook.export_line import export_by_line
+lazy from acp_magic.notebook.exporting import export
 lazy from acp_magic.notebook.failures import Failure
-lazy from acp_magic.notebook.line import all_words, parse_line
-lazy from acp_magic.notebook.prompting import CellRun
-lazy from acp_magic.notebook.recording_line import record_by_line
+lazy from acp_magic.notebook.prompting import Prompter
+lazy from acp_magic.notebook.recording import record
 lazy from acp_magic.render.tables import agents_table, sessions_table
-lazy from acp_magic.sessions.check import check_agents
-lazy from acp_magic.sessions.conversation import Cell
-lazy from acp_magic.sessions.manager import manager
+lazy from acp_magic.sessions.readiness import check_agents
 lazy from acp_magic.sessions.summary import metrics_of, summary
+lazy from acp_magic.turns.history import Cell
 
 _FIX_PROMPT = (
     "This notebook cell failed. Say why in a sentence or two, "
@@ -32,20 +33,28 @@ _FIX_PROMPT = (
 )
 
 
-def _switches(line: str, magic: str, *known: str) -> list[str]:
-    words = all_words(line, f"%{magic}")
-    for word in words:
-        if word not in known:
-            takes = f"takes only {', '.join(known)}" if known else "takes no arguments"
-            raise BadInput(f"%{magic} {takes}, not {word}.{suggestion(word, known)}")
-    return words
-
-
-def _flags_help() -> str:
-    return "".join(
-        f"\n    {', '.join(spec.flags)} {spec.metavar or ''}\n        {spec.help}"
-        for spec in options.SPECS.values()
+def _help_for(declared: Mapping[str, Flag]) -> str:
+    return "\n\nFlags::\n" * bool(declared) + "".join(
+        f"\n    {', '.join(flag.spellings)} {flag.metavar}\n        {flag.help}"
+        for flag in declared.values()
     )
+
+
+def _small_magic(*, takes_words: bool = False, **declared: Flag) -> Callable[[Any], Any]:
+    """Declares a line magic's flags, for parsing, `?` and completion. Each becomes a keyword."""
+
+    def decorate(method: Any) -> Any:
+        def magic(self: Any, line: str) -> Any:
+            words, given = parse_arguments(line, declared, f"%{method.__name__}")
+            if words and not takes_words:
+                raise BadInput(f"%{method.__name__} takes no argument {words[0]}.")
+            return method(self, *words, **given)
+
+        magic.__name__, magic.__doc__ = method.__name__, method.__doc__ + _help_for(declared)
+        vars(magic)["flags"] = declared
+        return line_magic(magic)
+
+    return decorate
 
 
 @magics_class
@@ -56,6 +65,14 @@ class AcpMagics(Settings):  # type: ignore[misc]
     cell_id: str | None = None
     cells_run = 0
     failed: tuple[str, Exception] | None = None
+
+    def __init__(self, shell: Any, store: SessionStore) -> None:
+        self.store = store  # First, as the settings from the config file go into it.
+        super().__init__(shell)
+
+    @cached_property
+    def _prompter(self) -> Prompter:
+        return Prompter(self.shell, self.store)
 
     def note_cell(self, info: ExecutionInfo) -> None:
         self.raw_cell, self.cell_id = info.raw_cell or "", info.cell_id
@@ -86,8 +103,6 @@ class AcpMagics(Settings):  # type: ignore[misc]
 
         The prompt is sent exactly as typed. A cell continues the conversation of the same agent
         and session name; running it again replaces its earlier turn.
-
-        Flags::
         """
         parsed = parse_line(line, above_cell=cell is not None)
         if cell is not None and parsed.rest.strip():
@@ -97,11 +112,11 @@ class AcpMagics(Settings):  # type: ignore[misc]
             )
         typed = None if cell is None else body_as_typed(self.raw_cell, line)
         assigned = cell is None and is_assigned(self.raw_cell, line)
-        run = CellRun(self.shell, parsed, self._place(), whole_cell=typed is not None)
-        result = run.send(parsed.rest if cell is None else typed or cell)
+        prompt = parsed.rest if cell is None else typed or cell
+        result = self._prompter.send(parsed, prompt, self._place(), whole_cell=typed is not None)
         return result if assigned else None
 
-    acp.__doc__ = (acp.__doc__ or "") + _flags_help()
+    acp.__doc__ = (acp.__doc__ or "") + _help_for(FLAGS)
 
     @no_var_expand
     @line_magic
@@ -119,11 +134,11 @@ class AcpMagics(Settings):  # type: ignore[misc]
         if self.failed is None:
             raise BadInput("No cell has failed since acp-magic was loaded.")
         attached = Failure(*self.failed).attachments()
-        run = CellRun(self.shell, parsed, self._place(), whole_cell=False, attachments=attached)
-        run.send(f"{_FIX_PROMPT}\n\n{parsed.rest}".rstrip())
+        prompt = f"{_FIX_PROMPT}\n\n{parsed.rest}".rstrip()
+        self._prompter.send(parsed, prompt, self._place(), attachments=attached)
 
-    @line_magic
-    def acp_export(self, line: str) -> None:
+    @_small_magic(takes_words=True)
+    def acp_export(self, *words: str) -> None:
         """Write a transcript as a self-contained page or as Markdown.
 
         ::
@@ -135,114 +150,100 @@ class AcpMagics(Settings):  # type: ignore[misc]
         After the path may come a session's id, name or agent, or a variable that holds a reply,
         a comparison or a batch.
         """
-        export_by_line(line, self.shell.user_ns)
+        export(self.store, list(words), self.shell.user_ns)
 
-    @line_magic
-    def acp_agents(self, line: str) -> DataFrame:
+    @_small_magic(
+        refresh=Flag("--refresh", "Look again. Otherwise results are kept for a minute."),
+        check=Flag("--check", "Start each one, and add whether it is ready and its models."),
+    )
+    def acp_agents(self, refresh: bool = False, check: bool = False) -> DataFrame:
         """A table of the known agents: which are installed, and how to get the rest.
 
         ::
 
-            %acp_agents
-            %acp_agents --refresh
             %acp_agents --check
-
-        Results are kept for a minute; --refresh looks again. --check starts each installed
-        agent, sends it no prompt, and adds whether it is ready and which models it offers.
         """
-        switches = _switches(line, "acp_agents", "--refresh", "--check")
-        agents = detect_agents(refresh=bool(switches))
-        return agents_table(agents, check_agents(agents) if "--check" in switches else None)
+        found = self.store.agents.detect(refresh=refresh or check)
+        return agents_table(found, check_agents(found, self.store.agents) if check else None)
 
-    @line_magic
-    def acp_sessions(self, line: str) -> DataFrame:
+    @_small_magic()
+    def acp_sessions(self) -> DataFrame:
         """A table of the sessions, with their turns, tokens, cost and memory.
 
         ::
 
             %acp_sessions
         """
-        _switches(line, "acp_sessions")
-        return sessions_table(map(summary, manager.sessions()))
+        return sessions_table(map(summary, self.store.sessions()))
 
-    @line_magic
-    def acp_metrics(self, line: str) -> DataFrame:
+    @_small_magic(tools=Flag("--tools", "A row per tool call, with its decision and who made it."))
+    def acp_metrics(self, tools: bool = False) -> DataFrame:
         """A table with a row per turn: times, tokens, cost and tool calls.
 
         ::
 
-            %acp_metrics
             %acp_metrics --tools
-
-        --tools gives a row per tool call instead, with its permission decision and who made it.
         """
-        return metrics_of(manager.replies, tools=bool(_switches(line, "acp_metrics", "--tools")))
+        return metrics_of(self.store.replies, tools=tools)
 
-    @line_magic
-    def acp_record(self, line: str) -> None:
+    @_small_magic(
+        takes_words=True,
+        mode=Flag(
+            "--mode auto|replay|record",
+            "Replay what the file has and record the rest; never start an agent; always ask again.",
+            flags.word,
+        ),
+        save_earlier=Flag("--save-earlier", "Also write the turns that have already run."),
+        prune=Flag("--prune", "Drop the turns that this kernel has not used."),
+        off=Flag("--off", "Stop recording."),
+    )
+    def acp_record(self, *paths: str, **given: Any) -> None:
         """Replay turns from a file and record new ones to it, so that Run All needs no agent.
 
         ::
 
             %acp_record answers.jsonl
             %acp_record answers.jsonl --mode replay
-            %acp_record answers.jsonl --save-earlier
-            %acp_record --prune
-            %acp_record --off
-
-        --mode auto replays what the file has and records the rest; replay never starts an agent;
-        record always asks again. --save-earlier also writes the turns already run. --prune drops
-        those that this kernel has not used.
         """
-        record_by_line(line)
+        record(self.store, list(paths), **given)
 
-    @line_magic
-    def acp_kill(self, line: str) -> None:
+    @_small_magic(takes_words=True, everything=Flag("--all", "End every session."))
+    def acp_kill(self, *words: str, everything: bool = False) -> None:
         """End sessions and their processes, by id, name or agent.
 
         ::
 
             %acp_kill claude-1
             %acp_kill claude
-            %acp_kill --all
         """
-        if not (words := all_words(line, "%acp_kill")):
+        if bool(words) == everything:
             raise BadInput("Say what to end: %acp_kill ID, %acp_kill AGENT or %acp_kill --all")
-        if words[0].startswith("-"):
-            _switches(line, "acp_kill", "--all")
-            ended = manager.kill_all()
-        else:
-            ended = [session for which in words for session in manager.kill(which)]
+        store = self.store
+        ended = store.kill_all() if everything else [s for word in words for s in store.kill(word)]
         print(f"Ended {', '.join(s.id for s in ended)}." if ended else "There are no sessions.")
 
 
-def load_ipython_extension(shell: Any) -> None:
-    _remove_hooks(shell)
-    magics = AcpMagics(shell)
+def load(shell: Any, store: SessionStore) -> None:
+    unload(shell)
+    magics = AcpMagics(shell, store)
     shell.register_magics(magics)
     shell.events.register("pre_run_cell", magics.note_cell)
     shell.events.register("post_run_cell", magics.note_result)
     shell.input_transformer_manager.token_transformers.append(AcpLine)
-    magics.matcher = make_matcher(shell)
+    magics.matcher = make_matcher(shell, store)
     shell.Completer.custom_matchers.append(magics.matcher)
-    host.namespace, host.execute = shell.user_ns, lambda code: execute_in(shell, code)
+    store.settings.namespace = shell.user_ns
+    store.settings.execute = lambda code: execute_in(shell, code)
 
 
-def unload_ipython_extension(shell: InteractiveShell) -> None:
-    _remove_hooks(shell)
-    if sessions := sys.modules.get("acp_magic.sessions.manager"):
-        sessions.manager.kill_all()
-        sessions.Recording.current = None
-
-
-def _remove_hooks(shell: Any) -> None:
+def unload(shell: Any) -> None:
     magics = shell.magics_manager.registry.pop("AcpMagics", None)
     if magics is None:
         return
     shell.events.unregister("pre_run_cell", magics.note_cell)
     shell.events.unregister("post_run_cell", magics.note_result)
     shell.Completer.custom_matchers.remove(magics.matcher)
-    host.namespace = host.execute = None
+    magics.store.settings.namespace = magics.store.settings.execute = None
     shell.input_transformer_manager.token_transformers.remove(AcpLine)
     shell.configurables.remove(magics)
     for kind, names in magics.magics.items():

@@ -1,104 +1,105 @@
-"""One `%%acp` cell: find its session, run its turn, and show it in the way that fits."""
+"""A `%%acp` cell: find its sessions, run its turns, and show them in the way that fits."""
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 lazy from IPython.display import display
 
 from acp_magic.core.errors import BadInput, Interrupted
+from acp_magic.core.events import ANSWERED
 from acp_magic.core.options import Options
 from acp_magic.core.text import printable
-from acp_magic.core.variables import value_of
 from acp_magic.notebook.line import Line
 from acp_magic.notebook.views import choose_view
-from acp_magic.recordings.recording import Recording
-from acp_magic.sessions import interrupts, loop
-from acp_magic.sessions.conversation import Cell
-from acp_magic.sessions.exchange import Exchange
-from acp_magic.sessions.manager import manager
-from acp_magic.sessions.reply import ANSWERED, Reply
-from acp_magic.sessions.session import Session, checked_prompt
-from acp_magic.sessions.supplies import supplied
-from acp_magic.sessions.targets import Target, names_several, parse_target
-from acp_magic.sessions.watcher import Watcher
-lazy from acp_magic.evaluation.comparison import begin_comparison
+from acp_magic.replies.reply import Reply
+from acp_magic.sessions.inputs import checked_prompt
+from acp_magic.sessions.session import Session
+from acp_magic.sessions.store import SessionStore
+from acp_magic.sessions.targets import Target, names_several
+from acp_magic.turns import interrupts, loop
+from acp_magic.turns.history import Cell
+from acp_magic.turns.run import Run
+from acp_magic.turns.watcher import Watcher
+lazy from acp_magic.core.variables import value_of
+lazy from acp_magic.evaluation import comparison
 lazy from acp_magic.evaluation.runner import Runner
 lazy from acp_magic.notebook.progress import progress_bar
 lazy from acp_magic.sessions.preview import preview
 
-#: The sessions of each cell's last comparison, which a rerun of the cell replaces.
-_compared_in: dict[str, tuple[Cell, list[Session]]] = {}
 
+class Prompter:
+    def __init__(self, shell: Any, store: SessionStore) -> None:
+        self._shell, self._store = shell, store
+        #: The sessions of each cell's last comparison, which a rerun of the cell replaces.
+        self._compared_in: dict[str, tuple[Cell, list[Session]]] = {}
 
-class CellRun:
-    def __init__(
+    def send(
         self,
-        shell: Any,
         line: Line,
+        prompt: str,
         cell: Cell | None,
         *,
-        whole_cell: bool,
+        whole_cell: bool = False,
         attachments: tuple[Any, ...] = (),
-    ) -> None:
-        self._shell, self._cell, self._whole_cell = shell, cell, whole_cell
-        options = replace(Options.from_flags(line.options), attachments=attachments)
-        if options.check and callable(function := value_of(str(options.check), shell.user_ns)):
-            options = replace(options, check=function)
-        if (options.workers or options.max_cost_usd) and not options.repeats:
-            raise BadInput("--workers and --max-cost-usd go with -n.")
-        if sum(map(bool, (options.bg, options.code, options.repeats))) > 1:
-            raise BadInput("Only one of --bg, --code and -n can be given.")
-        named = manager.targets_named(options.session) if options.session else []
-        self._targets = line.targets or ",".join(map(str, named)) or manager.default_agent
-        self._options = supplied(options)
-
-    def send(self, prompt: str) -> Any:
+    ) -> object:
+        store, options = self._store, self._options(line, attachments)
         checked_prompt(prompt)
-        if self._options.dry_run:
-            return self._preview(prompt)
-        if self._options.repeats:
-            return self._repeat(prompt)
+        named = store.named.targets_named(options["session"]) if options["session"] else []
+        targets = line.targets or ",".join(map(str, named)) or store.settings.default_agent or ""
+        if options["dry_run"]:
+            return self._preview(prompt, targets, options, cell)
+        if options["repeats"]:
+            return self._repeat(prompt, targets, options)
         with interrupts.held():
-            if self._targets and names_several(self._targets):
-                return self._compare(self._targets, prompt)
-            return self._ask(prompt)
+            if names_several(targets):
+                race, runs = comparison.begin(store, targets, prompt, options, cell)
+                self._replace_comparison(runs, options, cell)
+                return self._show(runs, race, partial(comparison.complete, race, runs), whole_cell)
+            session = store.continued(self._target(targets, options), options, cell)
+            run = session.begin(prompt, options, cell=cell)
+            return self._show([run], None, partial(loop.complete, run), whole_cell)
 
-    def _ask(self, prompt: str) -> object:
-        session = manager.conversation(self._target(), self._options, self._cell)
-        exchange = session.exchange(prompt, self._options, cell=self._cell)
-        return self._show([exchange], None, exchange.reply, partial(loop.complete, exchange))
+    def _options(self, line: Line, attachments: tuple[Any, ...]) -> Options:
+        options = self._store.settings.from_flags(line.options)
+        options["attachments"], check = attachments, options["check"]
+        if check and callable(function := value_of(str(check), self._shell.user_ns)):
+            options["check"] = function
+        if (options["workers"] or options["max_cost_usd"]) and not options["repeats"]:
+            raise BadInput("--workers and --max-cost-usd go with -n.")
+        if sum(map(bool, (options["bg"], options["code"], options["repeats"]))) > 1:
+            raise BadInput("Only one of --bg, --code and -n can be given.")
+        return self._store.resolve(options)
 
-    def _target(self) -> Target | None:
-        by_id = self._options.session in {session.id for session in manager.sessions()}
-        implied = by_id and self._targets == manager.default_agent
-        return None if implied or not self._targets else parse_target(self._targets)
+    def _target(self, targets: str, options: Options) -> Target | None:
+        """None leaves it to the session's id, or else to the default."""
+        store = self._store
+        implied = store.with_id(options["session"]) and targets == store.settings.default_agent
+        return None if implied or not targets else store.targets.one(targets)
 
     def _show(
         self,
-        exchanges: Sequence[Exchange],
-        comparison: Any,
-        result: object,
+        runs: Sequence[Run],
+        race: Any,
         complete: Callable[[Watcher], object],
+        whole_cell: bool,
     ) -> object:
-        view = choose_view(self._shell, exchanges, comparison, whole_cell=self._whole_cell)
+        options, view = runs[0].options, choose_view(self._shell, runs, race, whole_cell=whole_cell)
 
-        def run() -> object:
+        def finish() -> object:
             try:
                 return complete(view)
             finally:
                 view.finish()
 
-        if self._options.bg:
+        if options["bg"]:
             view.reserve_place()
-            self._keep(future := loop.in_background(run, detached=True))
-            return future
-        self._keep(result)
-        run()
-        if self._options.code:
-            self._offer_code([exchange.reply for exchange in exchanges])
+            return self._keep(loop.submit(runs, finish), options)
+        result = self._keep(runs[0].reply if race is None else race, options)
+        finish()
+        if options["code"]:
+            self._offer_code([run.reply for run in runs])
         return result
 
     def _offer_code(self, replies: list[Reply]) -> None:
@@ -111,38 +112,37 @@ class CellRun:
         ]
         if blocks:
             self._shell.set_next_input("\n\n".join(blocks).rstrip("\n"), replace=False)
-        elif live and Recording.current is None:
+        elif live and self._store.recorder.current is None:
             print("The answer has no Python code to put in a cell.", file=sys.stderr)
 
-    def _preview(self, prompt: str) -> str:
-        several = self._options.repeats or names_several(self._targets or "")
-        target = None if several else self._target()
-        session = target and manager.peek(target, self._options.session)
-        self._keep(text := preview(prompt, self._options, session, self._cell))
+    def _keep[T](self, result: T, options: Options) -> T:
+        if options["out"]:
+            self._shell.user_ns[options["out"]] = result
+        return result
+
+    def _preview(self, prompt: str, targets: str, options: Options, cell: Cell | None) -> str:
+        several = options["repeats"] or names_several(targets)
+        target = None if several else self._target(targets, options)
+        session = target and self._store.peek(target, options["session"])
+        text = self._keep(preview(prompt, options, session, cell), options)
         print(printable(text))
         return text
 
-    def _keep(self, result: object) -> None:
-        if self._options.out:
-            self._shell.user_ns[self._options.out] = result
-
-    def _compare(self, targets: str, prompt: str) -> Any:
-        options, cell = self._options, self._cell
-        comparison = begin_comparison(targets, prompt, options, cell)
-        if cell and not (options.session or options.keep):
-            last_run, sessions = _compared_in.get(cell.id, (cell, []))
+    def _replace_comparison(self, runs: list[Run], options: Options, cell: Cell | None) -> None:
+        if cell and not (options["session"] or options["keep"]):
+            last_run, sessions = self._compared_in.get(cell.id, (cell, []))
             if last_run != cell:
-                manager.end(sessions, wait=False)
+                self._store.end(sessions, wait=False)
                 sessions = []
-            _compared_in[cell.id] = cell, [*sessions, *(run.session for run in comparison.runs)]
-        return self._show(comparison.runs, comparison, comparison, comparison.complete)
+            self._compared_in[cell.id] = cell, [*sessions, *(run.reply.session for run in runs)]
 
-    def _repeat(self, prompt: str) -> Any:
-        runner = Runner([prompt], self._targets or str(manager.default_target()), self._options)
-        self._keep(runner.batch)
-        with progress_bar(hidden=self._options.quiet) as show:
+    def _repeat(self, prompt: str, targets: str, options: Options) -> object:
+        store = self._store
+        runner = Runner(store, [prompt], targets or str(store.targets.default()), options)
+        self._keep(runner.batch, options)
+        with progress_bar(hidden=options["quiet"]) as show:
             batch = runner.run(show)
-        if not self._options.quiet:
+        if not options["quiet"]:
             display(batch)
         if batch.interrupted:
             raise Interrupted(batch.stopped or "")

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from acp_magic.core.text import printable
 from acp_magic.core.turn import Passage, ToolCall
 from acp_magic.render import plain, wording
-from acp_magic.sessions.exchange import Exchange
-from acp_magic.sessions.watcher import Watcher
+from acp_magic.turns.run import Run
+from acp_magic.turns.watcher import Watcher
 
 
 class TerminalView(Watcher):
-    def __init__(self, exchange: Exchange) -> None:
+    def __init__(self, run: Run) -> None:
         super().__init__()
-        self._exchange = exchange
+        self._run = run
         self._block = self._chunk = self._retractions = 0
         self._pending: list[ToolCall] = []
         self._mid_line = False
@@ -20,21 +20,21 @@ class TerminalView(Watcher):
     def reserve_place(self) -> None:
         """Never needed: a turn in the background is printed when it ends."""
 
-    def attend(self, exchanges: Sequence[Exchange]) -> float:
+    def show(self, runs: Sequence[Run]) -> float:
         self._catch_up()
-        if self._exchange.waiting:
+        if self._run.waiting:
             self._line("")
-        return super().attend(exchanges)
+        return super().show(runs)
 
     def finish(self) -> None:
         self._catch_up()
-        exchange = self._exchange
-        turn = exchange.reply.shown or exchange.turn
+        run = self._run
+        turn = run.reply.shown or run.turn
         for line in plain.outcome_lines(turn):
             self._line(line)
-        if turn.error and exchange.options.no_raise_error:
+        if turn.error and run.options["no_raise_error"]:
             self._line(f"{type(turn.error).__name__}: {turn.error}")
-        if exchange.sent or exchange.adopted:
+        if run.sent or run.adopted:
             self._line(f"{turn.agent_name} · {wording.footer(turn)}")
 
     def _line(self, text: str) -> None:
@@ -47,15 +47,15 @@ class TerminalView(Watcher):
             self._report(call)
 
     def _report(self, call: ToolCall) -> None:
-        turn = self._exchange.turn
+        turn = self._run.turn
         if call.id in turn.running_tools:
             self._pending.append(call)
         else:
             self._line(plain.block_text(call, turn))
 
     def _catch_up(self) -> None:
-        turn = self._exchange.turn
-        if self._exchange.adopted:
+        turn = self._run.turn
+        if self._run.adopted:
             self._block = 0
         if self._retractions != turn.retractions:
             # What is printed cannot be taken back, so its passage begins again.

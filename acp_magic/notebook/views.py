@@ -8,9 +8,9 @@ from typing import Any
 from IPython.display import DisplayHandle, clear_output
 
 from acp_magic.notebook.terminal import TerminalView
-from acp_magic.sessions.desk import Inquiry
-from acp_magic.sessions.exchange import Exchange
-from acp_magic.sessions.watcher import Watcher
+from acp_magic.turns.pending import PendingForm
+from acp_magic.turns.run import Run
+from acp_magic.turns.watcher import Watcher
 lazy from acp_magic.evaluation.comparison import Comparison
 lazy from acp_magic.notebook.live import LiveCards
 lazy from acp_magic.render.bundle import bundle
@@ -22,25 +22,25 @@ FIRST_PAINT_S = 0.15
 class StaticView(Watcher):
     """One output at the end. With no widget, a notebook run unattended saves no widget state."""
 
-    def __init__(self, exchanges: Sequence[Exchange], comparison: Comparison | None) -> None:
+    def __init__(self, runs: Sequence[Run], comparison: Comparison | None) -> None:
         super().__init__()
-        self._exchanges, self._comparison = exchanges, comparison
-        self._options = exchanges[0].options
+        self._runs, self._comparison = runs, comparison
+        self._options = runs[0].options
         self._handle = DisplayHandle()
         self._reserved = False
         self._events_drawn = 0
 
     def reserve_place(self) -> None:
         """For --bg: a thread's output lands in whichever cell runs, but an update does not."""
-        if not self._options.quiet:
+        if not self._options["quiet"]:
             self._handle.display({"text/plain": "Working in the background…"}, raw=True)
             self._reserved = True
 
-    def attend(self, exchanges: Sequence[Exchange]) -> float:
-        if not self._options.quiet:
+    def show(self, runs: Sequence[Run]) -> float:
+        if not self._options["quiet"]:
             # Needed at the end in any case, so load it while the agent is busy.
             _ = bundle
-        return super().attend(exchanges)
+        return super().show(runs)
 
     def finish(self) -> None:
         """Called once, however the turns ended."""
@@ -52,16 +52,18 @@ class StaticView(Watcher):
             self._follow()
 
     def _events(self) -> int:
-        return sum(len(exchange.turn.events) for exchange in self._exchanges)
+        return sum(len(run.turn.events) for run in self._runs)
 
     def _output(self) -> dict[str, str]:
         self._events_drawn = self._events()
-        if self._options.quiet:
+        if self._options["quiet"]:
             return {}
         if self._comparison is not None:
             return self._comparison._repr_mimebundle_()
-        reply = self._exchanges[0].reply
-        raises = reply.error is not None and not (self._options.no_raise_error or self._options.bg)
+        reply = self._runs[0].reply
+        raises = reply.error is not None and not (
+            self._options["no_raise_error"] or self._options["bg"]
+        )
         if raises and not (reply.text or reply.turn.tools):
             return {}
         return bundle(reply.shown or reply.turn, with_error=not raises)
@@ -70,8 +72,8 @@ class StaticView(Watcher):
         def redraw() -> None:
             self._handle.update(self._output(), raw=True)
 
-        for exchange in self._exchanges:
-            exchange.reply.on_amended = redraw
+        for run in self._runs:
+            run.reply.on_amended = redraw
         if self._events() > self._events_drawn:  # Late text came while we drew.
             redraw()
 
@@ -92,31 +94,32 @@ class LiveView(StaticView):
 
     def __init__(
         self,
-        exchanges: Sequence[Exchange],
+        runs: Sequence[Run],
         comparison: Comparison | None,
         kernel: Any,
         whole_cell: bool,
     ) -> None:
-        super().__init__(exchanges, comparison)
+        super().__init__(runs, comparison)
         self._kernel, self._whole_cell = kernel, whole_cell
         self._cards: LiveCards | None = None
-        self._first_paint = math.inf if self._options.quiet else time.monotonic() + FIRST_PAINT_S
+        self._first_paint = math.inf if self._options["quiet"] else time.monotonic() + FIRST_PAINT_S
         self._typed = False
 
-    def attend(self, exchanges: Sequence[Exchange]) -> float:
-        asking = [exchange for exchange in exchanges if exchange.waiting]
+    def show(self, runs: Sequence[Run]) -> float:
         if self._cards is None:
-            if not asking and time.monotonic() < self._first_paint:
-                return min(self._first_paint, super().attend(exchanges))
+            if not any(run.waiting for run in runs) and time.monotonic() < self._first_paint:
+                return min(self._first_paint, super().show(runs))
             self._open_cards()
         assert self._cards is not None
-        due = self._cards.refresh()
-        for exchange in asking:
-            # A text box would wait for the kernel to be idle, so forms are typed in any case.
-            if isinstance(exchange.waiting, Inquiry) or self._cards.buttons_are_dead:
-                self._typed = True
-                self.ask(exchange)
-        return due
+        return self._cards.refresh()
+
+    def will_ask(self, run: Run) -> bool:
+        # A text box would wait for the kernel to be idle, so forms are typed in any case.
+        typed = isinstance(run.waiting, PendingForm) or bool(
+            self._cards and self._cards.buttons_failed
+        )
+        self._typed |= typed
+        return typed
 
     def reserve_place(self) -> None:
         self._open_cards()
@@ -125,7 +128,7 @@ class LiveView(StaticView):
         self._reserved = True
 
     def _open_cards(self) -> None:
-        self._cards = LiveCards(self._kernel, self._exchanges, quiet=self._options.quiet)
+        self._cards = LiveCards(self._kernel, self._runs, quiet=self._options["quiet"])
         self._handle.display(self._cards.bundle, raw=True)
 
     def finish(self) -> None:
@@ -133,7 +136,7 @@ class LiveView(StaticView):
             super().finish()
             return
         try:
-            self._cards.show_last_words()
+            self._cards.paint_final()
             output = self._output()
             self._replace_cards(output, seen=self._cards.seen)
             if output:
@@ -161,13 +164,13 @@ def is_attended(kernel: Any) -> bool:
 
 
 def choose_view(
-    shell: Any, exchanges: Sequence[Exchange], comparison: Comparison | None, *, whole_cell: bool
+    shell: Any, runs: Sequence[Run], comparison: Comparison | None, *, whole_cell: bool
 ) -> StaticView | TerminalView:
     kernel = getattr(shell, "kernel", None)
     if kernel is None:
-        options = exchanges[0].options
-        alone = comparison is None and not (options.quiet or options.bg)
-        return TerminalView(exchanges[0]) if alone else PrintedView(exchanges, comparison)
+        options = runs[0].options
+        alone = comparison is None and not (options["quiet"] or options["bg"])
+        return TerminalView(runs[0]) if alone else PrintedView(runs, comparison)
     if is_attended(kernel):
-        return LiveView(exchanges, comparison, kernel, whole_cell)
-    return StaticView(exchanges, comparison)
+        return LiveView(runs, comparison, kernel, whole_cell)
+    return StaticView(runs, comparison)

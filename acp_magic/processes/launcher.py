@@ -41,9 +41,11 @@ class Launcher:
         assert agent.asking_env
         words = [launch.program, *agent.settings_args]
         try:
-            finished = run(words, launch.cwd, command.env, timeout, stop, kept=_MAX_SETTINGS)
-            if finished.code != 0:
-                raise ValueError(last_lines(finished.output.removeprefix(finished.stdout)))
+            finished = run(words, launch.cwd, command.env, timeout, stop, most=_MAX_SETTINGS)
+            if len(finished.stdout) > _MAX_SETTINGS:
+                raise ValueError(f"They are over {_MAX_SETTINGS:,} characters long.")
+            if finished.code != 0:  # Standard output is not quoted, as settings may hold keys.
+                raise ValueError(last_lines(finished.stderr))
             self._asking_env = agent.asking_env(finished.stdout, command.env, launch.mcp_servers)
         except (ValueError, AttributeError, OSError) as problem:
             raise agent.failure(f"its settings cannot be read.\n{problem}") from None
@@ -100,6 +102,11 @@ class Launcher:
     @property
     def running(self) -> bool:
         return self.process is not None and self.process.exit_code is None
+
+    @property
+    def gone(self) -> bool:
+        """Its descendants have ended too."""
+        return self.process is None or self.process.gone
 
     @property
     def pid(self) -> int | None:

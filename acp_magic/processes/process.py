@@ -190,6 +190,11 @@ class Process:
         if threading.current_thread() is not self._thread:
             self._thread.join(timeout)
 
+    @property
+    def gone(self) -> bool:
+        """Whether `wait` would return at once. From a callback it always does."""
+        return threading.current_thread() is self._thread or not self._thread.is_alive()
+
     def _send(self) -> bool:
         """Write what fits, and say whether some is left."""
         try:

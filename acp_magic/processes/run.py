@@ -4,10 +4,12 @@ import math
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from io import StringIO
 from typing import NamedTuple
 
 from acp_magic.processes.process import Process
 
+_KEPT = 1 << 16
 _STOP_POLL_S = 0.05
 
 
@@ -17,8 +19,10 @@ class Finished(NamedTuple):
     #: The end of both streams, as they arrived.
     output: str
     timed_out: bool
-    #: The end of standard output alone.
+    #: Empty, unless `most` was given.
     stdout: str
+    #: The end of standard error.
+    stderr: str
 
 
 def run(
@@ -28,19 +32,22 @@ def run(
     timeout: float | None = None,
     stop: threading.Event | None = None,
     *,
-    kept: int = 1 << 16,
+    most: int | None = None,
 ) -> Finished:
     """`command` starts with a program's path, `env` is its whole environment, its input is closed.
 
-    Whatever it leaves running is ended. The last `kept` characters of its output are returned.
+    Whatever it leaves running is ended. With `most`, all of its standard output is kept, and it is
+    stopped if that passes so many characters.
     """
-    output, stdout, exited = "", "", threading.Event()
+    output, stdout, exited = "", StringIO(newline=""), threading.Event()
 
     def keep(stream: str, text: str) -> None:
-        nonlocal output, stdout
-        output = (output + text)[-kept:]
-        if stream == "stdout":
-            stdout = (stdout + text)[-kept:]
+        nonlocal output
+        output = (output + text)[-_KEPT:]
+        if most and stream == "stdout" and stdout.tell() <= most:
+            stdout.write(text)
+            if stdout.tell() > most:
+                process.stop()
 
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     process = Process(command, cwd, env, on_output=keep, on_exit=lambda _: exited.set())
@@ -52,7 +59,7 @@ def run(
             if stopped or time.monotonic() >= deadline:
                 process.stop()
                 process.wait()
-                return Finished(None, output, not stopped, stdout)
+                return Finished(None, output, not stopped, stdout.getvalue(), process.stderr)
     finally:
         process.stop()
-    return Finished(process.exit_code, output, False, stdout)
+    return Finished(process.exit_code, output, False, stdout.getvalue(), process.stderr)

@@ -1,24 +1,22 @@
 """Which turns come from the file, and which go into it."""
 
-import hashlib
-import json
 import os
 import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 lazy from rapidfuzz.fuzz import ratio
 
 from acp_magic.core.errors import BadInput, ReplayMiss
 from acp_magic.core.text import one_line
+from acp_magic.core.threads import ThreadStack
 from acp_magic.recordings.file import Record, RecordFile
+from acp_magic.recordings.keys import digest
 from acp_magic.recordings.shape import flaw
 
 MODES = ("auto", "replay", "record")
-#: In place of the digest of something that was not read in full. Such a turn is never saved.
-UNREAD = "unread"
 _PARTS = {
     "earlier": "the turns before it",
     "files": "the starting files",
@@ -27,42 +25,30 @@ _PARTS = {
 }
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
-
-
 class Recording:
-    """In force inside a `with` block, or for as long as it is `current`."""
+    """In force inside a `with` block. `used` holds the keys that its client has used so far."""
 
-    #: The one in force, if any.
-    current: Recording | None = None
-    # By file, for as long as the kernel lives, so that running %acp_record again forgets nothing.
-    _used_in: ClassVar[dict[Path, set[str]]] = {}
-    _unsaved_facts: ClassVar[dict[str, tuple[Record, Any]]] = {}
-
-    def __init__(self, path: str | os.PathLike[str], mode: str = "auto") -> None:
+    def __init__(
+        self, path: Path, mode: str, used: set[str], blocks: ThreadStack[Recording]
+    ) -> None:
         override = os.environ.get("ACP_MAGIC_RECORD_MODE")
         for label, value in (("The mode", mode), ("ACP_MAGIC_RECORD_MODE", override or mode)):
             if value not in MODES:
                 raise BadInput(f"{label} must be one of {', '.join(MODES)}, not {value!r}.")
         self.mode = override or mode
-        if not isinstance(path, str | os.PathLike):
-            raise BadInput(f"A recording needs the path of a file, not {path!r}.")
-        self.path = Path(os.path.expanduser(path)).absolute()
+        self.path, self._used, self._blocks = path, used, blocks
         self._base = os.getcwd()
         if self.mode == "replay" and not self.path.exists():
             raise BadInput(f"There is no recording {self.path} to replay.")
         self.file = RecordFile(self.path)
         self.file.refresh()
-        self._used = self._used_in.setdefault(self.path.resolve(), set())
-        self._outer: Recording | None = None
 
     def __enter__(self) -> Self:
-        self._outer, Recording.current = Recording.current, self
+        self._blocks.push(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        Recording.current = self._outer
+        self._blocks.pop()
 
     def name_of(self, folder: str) -> str | None:
         """A session's folder as seen from where recording began; None if it is that one."""
@@ -98,24 +84,7 @@ class Recording:
         self._used.add(record["key"])
         return record
 
-    @classmethod
-    def fact(cls, request: Record, find_out: Callable[[], Any]) -> Any:
-        """Something that depends on the machine; under a recording, as it was then."""
-        if cls.current and (record := cls.current.find(request)):
-            return record["value"]
-        value = find_out()
-        if cls.current:
-            cls.current._save_fact(request, value)
-        else:
-            cls._unsaved_facts[digest(request)] = request, value
-        return value
-
-    def save_facts(self) -> None:
-        """Those that were found out before any recording began."""
-        while self._unsaved_facts:
-            self._save_fact(*self._unsaved_facts.popitem()[1])
-
-    def _save_fact(self, request: Record, value: Any) -> None:
+    def save_fact(self, request: Record, value: Any) -> None:
         if (self.file.get(digest(request)) or {}).get("value") != value:
             self.add(request, value=value)
         self._used.add(digest(request))

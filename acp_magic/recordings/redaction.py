@@ -4,16 +4,13 @@ import base64
 import os
 import re
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 from urllib.parse import quote
 
 from acp_magic.core.text import printable
-
-#: Further variables whose values are secret, from `%config`.
-named_secrets: list[str] = []
 
 _SECRET_NAME = re.compile(
     r"(?i)KEY(?![a-z])|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION"
@@ -34,6 +31,16 @@ def _secrets_in(name: str, value: str, named: bool) -> tuple[str, ...]:
     return tuple(_PASSWORD_IN_URL.findall(value))
 
 
+def secrets_in(variables: Iterable[tuple[str, str]], named: Collection[str]) -> dict[str, str]:
+    """Each secret in these variables or in our own environment, with what to write instead."""
+    return {
+        secret: f"[redacted:{name}]"
+        for name, value in (*os.environ.items(), *variables)
+        for secret in _secrets_in(name, value, name in named)
+        if secret
+    }
+
+
 def _binary_contents(patch: str) -> Iterator[str]:
     for hunk in re.findall(r"(?m)^(?:literal|delta) \d+\n((?:[A-Za-z]\S+\n)+)", patch):
         packed = b"".join(base64.b85decode(line[1:]) for line in hunk.split())
@@ -46,17 +53,12 @@ class Redactor:
     With None for `folders`, paths are left as they are.
     """
 
-    def __init__(self, folders: Mapping[str, str] | None, *variables: Mapping[str, str]) -> None:
+    def __init__(self, folders: Mapping[str, str] | None, secrets: Mapping[str, str]) -> None:
+        #: The secrets and folders that it has come across so far.
+        self.found: set[str] = set()
         home = os.path.expanduser("~")
         places = {} if folders is None else {home: "~", os.path.realpath(home): "~", **folders}
         places = {path: short for path, short in places.items() if path != os.path.dirname(path)}
-        secrets = {
-            secret: f"[redacted:{name}]"
-            for source in (os.environ, *variables)
-            for name, value in source.items()
-            for secret in _secrets_in(name, value, name in named_secrets)
-            if secret
-        }
         self._replacements = {**places, **secrets}
         # A folder is matched whole: /home/al is not in /home/alex, nor /data in /mnt/data.
         self._pattern = re.compile(
@@ -72,6 +74,7 @@ class Redactor:
         for match in self._pattern.finditer(text):
             within_a_longer_path = match.start() and text[match.start() - 1].isalnum()
             if not (match[0] in self._shallow and within_a_longer_path):
+                self.found.add(match[0])
                 yield match
 
     def pieces(self, pieces: Sequence[str]) -> list[str]:
@@ -114,7 +117,9 @@ class Redactor:
             for entry, text in zip(spoken, self.pieces([e["text"] for e in spoken]), strict=True):
                 entry["text"] = text
         for entry in (entry for entry in events if entry["event"] == "changes"):
-            if any(map(self._pattern.search, _binary_contents(entry["patch"]))):
+            if [
+                match for text in _binary_contents(entry["patch"]) for match in self._matches(text)
+            ]:
                 entry.update(patch="", redacted=True)
             entry["redacted"] |= self.text(entry["patch"]) != entry["patch"]
         redacted: dict[str, Any] = self.data({**encoded, "events": events})

@@ -1,1 +1,1 @@
-"""Conversations: sessions, their turns, permissions and replies."""
+"""Sessions as users hold them, and the store that starts, finds and ends them."""

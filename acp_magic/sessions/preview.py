@@ -3,11 +3,10 @@
 import copy
 from typing import Any
 
-from acp_magic.core.options import Options
+from acp_magic.core.options import Options, folder_of, starts_afresh
 from acp_magic.core.text import printable
-from acp_magic.sessions.conversation import Cell, message
-from acp_magic.sessions.directory import current_folder
 from acp_magic.sessions.session import Session
+from acp_magic.turns.history import Cell, message
 
 
 class Preview(str):
@@ -16,20 +15,23 @@ class Preview(str):
 
 
 def preview(prompt: str, options: Options, session: Session | None, cell: Cell | None) -> Preview:
-    folder = options.cwd or (session.folder if session else current_folder())
-    text, attachments = message(prompt, options.attachments, folder), list(options.attachments)
-    if session and not (session.killed or options.new or options.resume or options.continue_):
-        conversation, connection = copy.copy(session.conversation), session.connection
-        if cell and not options.keep:
-            conversation.rewind(cell)
-        unchanged = connection.with_options(options) == connection.launch
-        same_process = session.alive and unchanged and not conversation.stale
-        untold = conversation.untold if same_process else not conversation.stored_as
-        if conversation and untold:
-            text = conversation.before(text)
-            attachments[:0] = conversation.attachments
+    folder = session.conversation.folder if session and not options["cwd"] else folder_of(options)
+    text, attachments = (
+        message(prompt, options["attachments"], folder),
+        list(options["attachments"]),
+    )
+    if session and not (session.killed or starts_afresh(options)):
+        conversation, history = session.conversation, copy.copy(session.conversation.history)
+        if cell and not options["keep"]:
+            history.rewind(cell)
+        unchanged = conversation.launch_with(options) == conversation.launch
+        same_process = session.alive and unchanged and not history.stale
+        unsent = history.unsent if same_process else not history.stored_as
+        if history and unsent:
+            text = history.before(text)
+            attachments[:0] = history.attachments
     notes = [
         *(f"[image {a.name}: {a.mime}, {len(a.image):,} bytes]" for a in attachments if a.image),
-        *(f"[tool {tool.name}: {tool.description}]" for tool in options.offered),
+        *(f"[tool {tool.name}: {tool.description}]" for tool in options["offered"]),
     ]
     return Preview("\n".join([text, *notes]))

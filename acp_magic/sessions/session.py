@@ -1,145 +1,103 @@
 """A conversation with one agent, which outlasts any one of its processes."""
 
 import os
-import threading
-import time
-from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import replace
-from datetime import datetime
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, Unpack
+lazy from concurrent.futures import Future
+lazy from datetime import datetime
 
 from acp_magic.core.errors import AgentExited, BadInput
-from acp_magic.core.events import Event
-from acp_magic.core.options import Options
-from acp_magic.processes.launch import Launch
-from acp_magic.sessions import interrupts, loop
-from acp_magic.sessions.connection import Connection
-from acp_magic.sessions.conversation import Cell, Conversation
-from acp_magic.sessions.exchange import Exchange
-from acp_magic.sessions.reply import Reply
-from acp_magic.sessions.run import Run
-from acp_magic.sessions.supplies import supplied
-from acp_magic.sessions.watcher import OnPermission, OnQuestion, Watcher, check_callbacks
-lazy from acp_magic.rules import Rule
-lazy from acp_magic.sessions.export import export_replies
-lazy from acp_magic.sessions.isolation import Isolation
-lazy from acp_magic.sessions.manager import Manager
-lazy from acp_magic.tools import Toolbox
-
-MAX_PROMPT = 10_000_000
-OnEvent = Callable[[Event], object]
-_Snapshot = tuple[dict[str, Any], Launch, object]
+from acp_magic.core.options import Options, PromptKeywords
+from acp_magic.core.signatures import lists_keywords
+from acp_magic.core.turn import Turn
+from acp_magic.recordings.recorder import Recorder
+from acp_magic.replies.reply import Reply, export_replies
+from acp_magic.sessions.inputs import checked_prompt, only_inspecting
+from acp_magic.turns import interrupts, loop
+from acp_magic.turns.conversation import Conversation
+from acp_magic.turns.history import Cell
+from acp_magic.turns.mailbox import Stop
+from acp_magic.turns.policy import Policy
+from acp_magic.turns.run import Run
+from acp_magic.turns.watcher import OnEvent, OnPermission, OnQuestion, Watcher, check_callbacks
 
 
-def checked_prompt(prompt: object) -> str:
-    if not isinstance(prompt, str):
-        raise BadInput(f"The prompt must be a string, not {type(prompt).__name__}.")
-    if not prompt.strip():
-        raise BadInput("The prompt is empty. Type what you want to ask after the agent's name.")
-    if len(prompt) > MAX_PROMPT:
-        raise BadInput(
-            f"The prompt has {len(prompt):,} characters, and the limit is {MAX_PROMPT:,}. "
-            "Save it in a file, and ask the agent to read that."
-        )
-    return prompt
+class Owner(Protocol):
+    """What a session needs from the store that made it."""
 
+    recorder: Recorder
 
-def own_options(keywords: dict[str, Any]) -> Options:
-    """For a prompt whose session is already chosen."""
-    options = Options.from_keywords(keywords)
-    if options.dry_run:
-        raise BadInput("For a dry run, use acp.ask(..., session=..., dry_run=True).")
-    if options.session or options.new or options.resume or options.continue_:
-        raise BadInput("To choose another conversation, use acp.ask() or acp.manager.spawn().")
-    return supplied(options)
+    def options(self, keywords: Mapping[str, Any], accepted: Any) -> Options: ...
+    def turn_ended(self, session: Session, run: Run) -> None: ...
+    def end(self, sessions: Iterable[Session]) -> object: ...
 
 
 class Session:
-    def __init__(
-        self, manager: Manager, session_id: str, launch: Launch, isolation: Isolation | None
-    ) -> None:
-        self.id = session_id
+    def __init__(self, owner: Owner, conversation: Conversation) -> None:
+        self.owner, self.conversation, self.id = owner, conversation, conversation.id
         self.name: str | None = None
-        #: The user's folder. Under --isolate the agent works in a copy of it, at `cwd`.
-        self.folder = launch.cwd
-        self.isolation = isolation
         self.created_at = datetime.now().astimezone()
-        self.last_used = time.monotonic()
         #: Every reply, including those that a rerun has since replaced.
-        self.replies: list[Reply] = []
-        self.conversation = Conversation()
-        self.connection = Connection(launch, self.conversation, partial(manager.notify, self))
-        #: The rules that "Allow for this session" has granted.
-        self.granted: list[Rule] = []
-        #: Paths that mean nothing on another machine, with what to write instead.
-        self.private_folders = {self.folder: "."}
-        self.toolbox: Toolbox | None = None
-        self.started = False
+        self.replies: list[Reply[Session]] = []
         #: Time limits given to `spawn`, for the prompts that give none.
         self.limits: dict[str, Any] = {}
-        self._before_rewind: _Snapshot | None = None
-        self.manager = manager
-        self._line: deque[Exchange] = deque()
-        self._lock = threading.RLock()
 
     @property
     def agent(self) -> str:
-        return self.connection.launch.agent.id
+        return self.conversation.launch.agent.id
 
     @property
     def cwd(self) -> str:
-        return self.connection.launch.cwd
+        return self.conversation.launch.cwd
 
     @property
     def model(self) -> str | None:
-        return (
-            self.replies[-1].turn.model if self.replies else None
-        ) or self.connection.launch.model
+        reported = self.replies[-1].turn.model if self.replies else None
+        return reported or self.conversation.launch.model
 
     @property
     def alive(self) -> bool:
         """Its process is running. If not, the next prompt revives it, unless it was killed."""
-        return self.connection.alive
+        return self.conversation.alive
 
     @property
     def killed(self) -> bool:
-        return self.connection.refusal is not None
+        return self.conversation.killed
 
     @property
     def busy(self) -> bool:
-        return bool(self._line)
+        return bool(self.conversation.line)
 
     @property
     def pid(self) -> int | None:
-        transport = self.connection.transport
+        transport = self.conversation.transport
         return transport.launcher.pid if transport else None
 
     @property
     def stderr(self) -> str:
         """The end of what its latest process wrote to standard error."""
-        transport = self.connection.transport
+        transport = self.conversation.transport
         return transport.launcher.stderr if transport else ""
 
     @property
     def resume_id(self) -> str | None:
         """What `--resume` takes to reopen this conversation, even after a restart."""
-        transport = self.connection.transport
+        transport = self.conversation.transport
         return transport.conversation_id if transport else None
 
     @property
     def commands(self) -> dict[str, str]:
         """The agent's slash commands, where it lists them. Send one as a prompt."""
-        transport = self.connection.transport
+        transport = self.conversation.transport
         return dict(transport.commands) if transport else {}
 
     def __repr__(self) -> str:
         state = "killed" if self.killed else "alive" if self.alive else "closed"
         return f"<Session {self.id}, {state}, {len(self.replies)} turns>"
 
+    @lists_keywords
     def ask(
         self,
         prompt: str,
@@ -147,15 +105,15 @@ class Session:
         on_event: OnEvent | None = None,
         on_permission: OnPermission | None = None,
         on_question: OnQuestion | None = None,
-        **options: Any,
-    ) -> Reply:
+        **options: Unpack[PromptKeywords],
+    ) -> Reply[Session]:
         """Send a prompt and wait for the reply. Options are the flags of `%%acp`."""
         watcher = Watcher(on_permission, on_question)
-        given = own_options(self.limits | options)
+        given = self._options(options)
         with interrupts.held():
-            return loop.complete(self.exchange(prompt, given, on_event), watcher)
+            return loop.complete(self.begin(checked_prompt(prompt), given, on_event), watcher)
 
-    @interrupts.held()
+    @lists_keywords
     def submit(
         self,
         prompt: str,
@@ -163,22 +121,28 @@ class Session:
         on_event: OnEvent | None = None,
         on_permission: OnPermission | None = None,
         on_question: OnQuestion | None = None,
-        **options: Any,
-    ) -> Future[Reply]:
-        """Like `ask`, but returns at once. Prompts to one session run in the order given."""
+        **options: Unpack[PromptKeywords],
+    ) -> Future[Reply[Session]]:
+        """Like `ask`, but returns at once. Cancelling the future cancels the turn.
+
+        Prompts to one session run in the order given.
+        """
         if options.get("kernel") or options.get("tools"):
             raise BadInput("kernel= and tools= need the main thread. Use ask().")
         watcher = Watcher(on_permission, on_question)
-        exchange = self.exchange(prompt, own_options(self.limits | options), on_event)
-        return loop.in_background(partial(loop.complete, exchange, watcher), detached=True)
+        given = self._options(options)
+        with interrupts.held():
+            run = self.begin(checked_prompt(prompt), given, on_event)
+            return loop.submit([run], partial(loop.complete, run, watcher))
 
     def write(self, text: str) -> None:
         """Send raw input to a pty or stdio agent."""
-        write = getattr(self.connection.transport, "write", None)
+        write = getattr(self.conversation.transport, "write", None)
         if write is None:
-            raise BadInput(f"{self.connection.launch.agent.name} takes no raw input. Use ask().")
+            raise BadInput(f"{self.conversation.launch.agent.name} takes no raw input. Use ask().")
         if not self.alive:
-            raise self.death() or AgentExited(f"Session {self.id} has no process. Use ask().")
+            closed = AgentExited(f"Session {self.id} has no process. Use ask().")
+            raise self.conversation.killed_error() or closed
         write(text)
 
     def export(self, path: str | os.PathLike[str]) -> Path:
@@ -187,121 +151,69 @@ class Session:
 
     def cancel(self) -> None:
         """Cancel the running turn and any that wait for it. The conversation can go on."""
-        for exchange in reversed(list(self._line)):
-            exchange.cancel()
+        self.conversation.stop_turns(Stop.CANCEL)
 
-    def close(self, *, only_if_idle: bool = False) -> None:
+    def close(self) -> None:
         """Begin ending its process. The conversation is kept."""
-        with self._lock:
-            if not (only_if_idle and self.busy):
-                self.connection.close()
+        self.conversation.close()
 
     def kill(self) -> None:
         """End the session for good. Returns when its processes are gone."""
-        self.manager.end([self])
+        self.owner.end([self])
 
-    # What follows is for exchanges and the manager.
+    # The rest is for the client, the magics and comparisons.
 
     def check_fits(self, options: Options) -> None:
-        if options.cwd not in (None, self.folder):
+        folder, isolation = self.conversation.folder, self.conversation.isolation
+        if options["cwd"] not in (None, folder):
             raise BadInput(
-                f"Session {self.id} works in {self.folder}, and a conversation cannot change "
-                f"folder. Add --new to start one in {options.cwd}."
+                f"Session {self.id} works in {folder}, and a conversation cannot change "
+                f"folder. Add --new to start one in {options['cwd']}."
             )
-        wanted = options.exclude or (), options.share or ()
-        reshaped = self.isolation and any(wanted) and wanted != self.isolation.origin.choices
-        if reshaped or (options.isolate and not self.isolation):
+        wanted = options["exclude"], options["share"]
+        reshaped = isolation and any(wanted) and wanted != isolation.origin.selection.given
+        if reshaped or (options["isolate"] and not isolation):
             raise BadInput(
                 f"Session {self.id} is under way, and a conversation cannot change its isolation. "
                 "Add --new to start another."
             )
 
-    def exchange(
+    def begin(
         self,
         prompt: str,
         options: Options,
         on_event: OnEvent | None = None,
         cell: Cell | None = None,
+        *,
+        shares_folder: bool = False,
     ) -> Run:
-        if error := self.death():
-            raise error
+        """Put a turn in this session's line. The caller must then give it to the loop."""
+        conversation, isolation = self.conversation, self.conversation.isolation
         self.check_fits(options)
         check_callbacks(on_event=on_event)
-        return Run(self, checked_prompt(prompt), options, on_event, cell)
-
-    def death(self) -> AgentExited | None:
-        """A new error each time, as each carries its own reply."""
-        return self.connection.refusal and AgentExited(str(self.connection.refusal))
-
-    def rewind(self, cell: Cell) -> str | None:
-        """Go back to before the cell's last run, options and all. Returns a note for the card."""
-        conversation, connection = self.conversation, self.connection
-        before = dict(vars(conversation)), connection.launch, connection.transport
-        note = conversation.rewind(cell)
-        if note and not conversation.inherited:
-            connection.go_back_to(conversation.last.launch if conversation.last else None)
-            self._before_rewind = before if self.busy else None
-        return note
-
-    def _undo_rewind(self, before: _Snapshot) -> None:
-        """The rerun was refused, so it must cost nothing."""
-        state, launch, transport = before
-        vars(self.conversation).update(state)
-        self.conversation.stale |= self.connection.transport is not transport
-        self.connection.go_back_to(launch)
-
-    def move_in(self) -> None:
-        """Work in the private copy from now on."""
-        assert self.isolation
-        assert self.isolation.workspace
-        copy, connection = self.isolation.workspace, self.connection
-        top = os.path.relpath(copy.root, copy.cwd)
-        self.private_folders |= {str(copy.origin): top, str(copy.root): top, str(copy.cwd): "."}
-        connection.launch = replace(
-            connection.launch, cwd=str(copy.cwd), workspace=str(copy.root), workspace_env=copy.env
+        turn = Turn(self.agent, conversation.launch.agent.name, prompt, self.cwd)
+        origin = isolation.origin.selection.origin if isolation else None
+        reply = Reply(turn, self, self.id, conversation.privacy, conversation.agents, origin)
+        reply.attachments = options["attachments"]
+        return Run(
+            conversation,
+            reply,
+            only_inspecting(options) if isolation else options,
+            Policy(options, shares_folder=shares_folder),
+            self.owner.recorder.current if prompt else None,
+            cell,
+            on_event,
+            self._turn_ended,
         )
 
-    def refuse_from_now_on(self) -> None:
-        self.connection.refusal = AgentExited(
-            f"Session {self.id} was killed. Start another with %%acp {self.agent} "
-            f"or acp.manager.spawn({self.agent!r})."
-        )
-        for exchange in list(self._line):
-            exchange.session_killed()
-        self.close()
-        if self.toolbox:
-            self.toolbox.discard()
+    def _options(self, keywords: Mapping[str, Any]) -> Options:
+        if error := self.conversation.killed_error():
+            raise error
+        return self.owner.options({**self.limits, **keywords}, PromptKeywords)
 
-    def enqueue(self, exchange: Exchange) -> None:
-        with self._lock:
-            self._line.append(exchange)
-
-    def is_next(self, exchange: Exchange) -> bool:
-        return self._line[0] is exchange
-
-    def release(self, exchange: Exchange) -> None:
-        reply, connection = exchange.reply, self.connection
-        if self.is_next(exchange):
-            before, self._before_rewind = self._before_rewind, None
-            if before and not (exchange.sent or exchange.adopted):
-                self._undo_rewind(before)
-        if exchange.sent:
-            self.conversation.add(reply, exchange.cell)
-            connection.heard(reply.turn)
-        if exchange.adopted:
-            self.conversation.add_unheard(reply, exchange.cell)
-            connection.launch = connection.with_options(exchange.options)
-            if self.isolation:
-                self.isolation.note_replayed(reply.turn.changes)
-        elif exchange.sent or reply.status == "ok":
-            connection.keep_options()  # Only now, so that a refused one does not stick.
-        self.started |= exchange.adopted or exchange.sent or reply.status == "ok"
-        if exchange.prompt is not None:
-            self.replies.append(reply)
-            reply.number = len(self.replies)
-        with self._lock:
-            self.last_used = time.monotonic()
-            self._line.remove(exchange)
-            if self._line:
-                self._line[0].wake()
-        self.manager.turn_ended(exchange)
+    def _turn_ended(self, run: Run) -> None:
+        if run.turn.prompt:
+            self.replies.append(run.reply)
+            run.reply.number = len(self.replies)
+        self.conversation.leave_line(run.mailbox)
+        self.owner.turn_ended(self, run)

@@ -8,7 +8,7 @@ import psutil
 from pandas import DataFrame
 
 from acp_magic.render import tables
-from acp_magic.sessions.reply import Reply
+from acp_magic.replies.reply import Reply
 from acp_magic.sessions.session import Session
 
 

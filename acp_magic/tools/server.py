@@ -7,9 +7,10 @@ import socket
 import threading
 from base64 import b64encode
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import cache
 from hashlib import sha256
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
 import uvicorn
@@ -17,13 +18,22 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from acp_magic.tools.toolbox import Toolbox
+from acp_magic.tools.tool import Result, Tool
 
 #: Agents give up on a call that shows no progress, some after a minute.
 PROGRESS_S = 10.0
 _THREAD = "acp-magic tools"
 _LOGGERS = ("mcp", "uvicorn", "sse_starlette", "asyncio")
 _starting = threading.Lock()
+
+
+class Toolbox(Protocol):
+    """What the server needs from the tools of a session."""
+
+    tools: dict[str, Tool]
+    reached: bool
+
+    def call(self, name: str, arguments: dict[str, Any]) -> Future[Result]: ...
 
 
 def _is_not_ours(record: logging.LogRecord) -> bool:

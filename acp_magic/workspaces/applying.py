@@ -14,6 +14,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError, BadInput
+from acp_magic.core.files import walk
 from acp_magic.workspaces.git import GitFailed, blank_repository, git
 from acp_magic.workspaces.selection import parents
 
@@ -79,11 +80,7 @@ def _patch_copies(
             f"The changes do not fit the files now in {top}, so none was applied:\n{error.said}\n"
             "They may be applied already. If not, undo your own edits there, or ask again."
         ) from None
-    results = {
-        os.path.relpath(os.path.join(folder, name), new)
-        for folder, folders, files in os.walk(new)
-        for name in (*files, *(name for name in folders if Path(folder, name).is_symlink()))
-    }
+    results = {path for path, entry in walk(new) if not entry.is_dir(follow_symlinks=False)}
     if unnamed := results.difference(paths):
         raise BadInput(f"The patch writes {min(unnamed)} without naming it. Nothing was changed.")
     for path in results.intersection(present):

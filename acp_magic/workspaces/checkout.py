@@ -1,4 +1,4 @@
-"""What git would say of a folder, read without starting it, as a replay starts no process."""
+"""All that we read of a repository. It starts no process, as a replay must not."""
 
 import io
 import os
@@ -15,12 +15,26 @@ from dulwich.ignore import IgnoreFilter, IgnoreFilterManager, default_user_ignor
 from dulwich.index import read_index
 from dulwich.object_format import SHA1, get_object_format
 from dulwich.object_store import iter_tree_contents
-from dulwich.objects import Blob
+from dulwich.objects import S_ISGITLINK, Blob
 from dulwich.objectspec import AmbiguousShortId, parse_commit, parse_object
 from dulwich.repo import Repo, UnsupportedExtension
 
 from acp_magic.core.errors import BadInput
-from acp_magic.workspaces.repository import common_folder, git_folder, no_commit
+
+
+def git_folder(tree: Path) -> Path | None:
+    """Where the repository whose top is `tree` keeps its state, if there is one."""
+    folder = tree / ".git"
+    if folder.is_file():
+        folder = tree / os.fsdecode(folder.read_bytes()).removeprefix("gitdir:").strip()
+    return folder.resolve() if os.path.isfile(folder / "HEAD") else None
+
+
+def common_folder(folder: Path) -> Path:
+    """The part of a git folder that all the repository's worktrees share."""
+    if (folder / "commondir").is_file():
+        return (folder / os.fsdecode((folder / "commondir").read_bytes()).strip()).resolve()
+    return folder
 
 
 class Checkout:
@@ -29,8 +43,9 @@ class Checkout:
     Only a ref needs dulwich's `Repo`, which refuses repositories that use some of git's extensions.
     """
 
-    def __init__(self, top: Path) -> None:
-        self._top, self._folder = top, git_folder(top)
+    def __init__(self, top: Path, repository_of: Path | None = None) -> None:
+        """With `repository_of`, the settings are those of another tree's repository."""
+        self._top, self._folder = top, git_folder(repository_of or top)
 
     @cached_property
     def _settings(self) -> StackedConfig:
@@ -85,8 +100,18 @@ class Checkout:
                 for step in steps:  # One at a time, as dulwich takes none after a short id.
                     commit = parse_object(repository, commit + step).id.decode()
             except KeyError, ValueError, AmbiguousShortId:
-                raise no_commit(self._top, ref) from None
+                raise BadInput(
+                    f"The repository {self._top.name} has no commit {ref!r}. "
+                    "Check the ref, or fetch it first."
+                ) from None
         return commit
+
+    def submodules_of(self, commit: str) -> list[tuple[str, str]]:
+        """The path of each, and the commit that it is pinned to."""
+        with self._repository() as repository:
+            tree = parse_commit(repository, commit).tree
+            entries = iter_tree_contents(repository.object_store, tree)
+            return [(os.fsdecode(e.path), e.sha.decode()) for e in entries if S_ISGITLINK(e.mode)]
 
     def files_of(self, commit: str, opened: tuple[str, ...]) -> Iterator[tuple[str, bytes, bytes]]:
         """For each: its path, its mode and id, and, if it has one of these suffixes, its bytes."""

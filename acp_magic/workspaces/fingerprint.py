@@ -10,7 +10,6 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from acp_magic.workspaces.checkout import Checkout
 from acp_magic.workspaces.selection import Selection, parents
@@ -24,21 +23,6 @@ _OUR_OWN = re.compile(
 )
 _OUR_SUFFIXES = (".jsonl", ".json", ".html", ".md")
 _START, _BLOCK = 100, 1 << 20
-
-
-class _Unignored(Survey):
-    def __init__(self, selection: Selection) -> None:
-        self._checkout = Checkout(selection.origin)
-        super().__init__(selection, selection.origin)
-
-    def _tracked_in(self, git_folder: Path, tree: Path) -> list[str]:
-        return Checkout(tree).tracked()
-
-    def _leaves_out(self, path: str, entry: os.DirEntry[str]) -> bool:
-        return super()._leaves_out(path, entry) or self.ignores(path, folder=entry.is_dir())
-
-    def ignores(self, path: str, *, folder: bool) -> bool:
-        return path not in self.tracked and self._checkout.ignores(path, folder=folder)
 
 
 def _of_file(location: str) -> bytes | None:
@@ -56,7 +40,7 @@ def _of_file(location: str) -> bytes | None:
 
 
 def _marks(selection: Selection) -> Iterator[tuple[str, bytes | None]]:
-    origin, survey = selection.origin, _Unignored(selection)
+    origin, survey = selection.origin, Survey(selection, selection.origin, with_ignored=False)
     if selection.commit is None:
         for path, (location, _) in survey.files.items():
             yield path, None if path.endswith(_NEVER) else _of_file(location)

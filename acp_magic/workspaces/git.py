@@ -1,11 +1,14 @@
-"""Running git with exact bytes in and out, and only ever on the repository that we name."""
+"""Running git to write: a checkout, a patch, or a patched file. checkout.py does all the reading.
+
+Bytes go in and out unchanged, and git sees only the repository that we name.
+"""
 
 import os
 import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError
@@ -29,7 +32,6 @@ def git(
     *arguments: str,
     given: Iterable[bytes] = (),
     user_settings: bool = True,
-    fine: tuple[int, ...] = (0,),
 ) -> bytes:
     program = shutil.which("git")
     if program is None:
@@ -46,8 +48,8 @@ def git(
         stdin.writelines(given)
         stdin.flush()
         shell = ["/bin/sh", "-c", _REDIRECTED, "sh", stdin.name, stdout.name]
-        code, said, _, _ = run([*shell, program, *_SETTINGS, *arguments], str(tree), env)
-        if code not in fine:
+        code, said, *_ = run([*shell, program, *_SETTINGS, *arguments], str(tree), env)
+        if code != 0:
             error = GitFailed(f"git {arguments[0]} failed in {tree}:\n{last_lines(said)}")
             error.said = last_lines(said)
             raise error
@@ -66,10 +68,6 @@ def blank_repository() -> Iterator[Path]:
         yield folder
 
 
-def names(listing: bytes) -> list[str]:
-    return os.fsdecode(listing).split("\0")[:-1]
-
-
 def quoted(path: str) -> bytes:
     """As git reads a name in a line."""
     unsafe = rb'[^ -~]|["\\]'
@@ -80,14 +78,3 @@ def unquoted(name: str) -> str:
     if not name.startswith('"'):
         return name
     return os.fsdecode(os.fsencode(name[1:-1]).decode("unicode_escape").encode("latin-1"))
-
-
-def ignored(tree: Path, paths: Iterable[str], repository: Path) -> set[str]:
-    """Those that the .gitignore files in `tree`, or the settings in `repository`, leave out."""
-    # With ./ in front, a leading colon is part of the name.
-    asked = [os.fsencode(f"./{path}\0") for path in paths]
-    if not asked:
-        return set()
-    arguments = ("check-ignore", "--no-index", "-z", "--stdin")
-    with nullcontext(repository) if repository.is_dir() else blank_repository() as folder:
-        return {name[2:] for name in names(git(folder, tree, *arguments, given=asked, fine=(0, 1)))}

@@ -7,8 +7,8 @@ import os
 import shutil
 from pathlib import Path
 
-from acp_magic.core.errors import BadInput
-from acp_magic.workspaces.git import GitFailed, git, names
+from acp_magic.workspaces.checkout import Checkout, common_folder, git_folder
+from acp_magic.workspaces.git import git
 
 # Bulk, and all that leads back to the user's own folders.
 _LEFT_BEHIND = frozenset(
@@ -46,32 +46,6 @@ _OVERRIDES = b"""
 [url "a-private-copy-does-not-push://"]
 \tpushInsteadOf = ""
 """
-_SUBMODULE_MODE = "160000"
-
-
-def git_folder(tree: Path) -> Path | None:
-    """Where the repository whose top is `tree` keeps its state, if there is one."""
-    folder = tree / ".git"
-    if folder.is_file():
-        folder = tree / os.fsdecode(folder.read_bytes()).removeprefix("gitdir:").strip()
-    return folder.resolve() if os.path.isfile(folder / "HEAD") else None
-
-
-def common_folder(folder: Path) -> Path:
-    """The part of a git folder that all the repository's worktrees share."""
-    if (folder / "commondir").is_file():
-        return (folder / os.fsdecode((folder / "commondir").read_bytes()).strip()).resolve()
-    return folder
-
-
-def no_commit(top: Path, ref: str) -> BadInput:
-    return BadInput(
-        f"The repository {top.name} has no commit {ref!r}. Check the ref, or fetch it first."
-    )
-
-
-def tracked(folder: Path, tree: Path) -> list[str]:
-    return names(git(folder, tree, "ls-files", "-z"))
 
 
 def stand_in(folder: Path, to: Path) -> None:
@@ -100,14 +74,10 @@ def stand_in(folder: Path, to: Path) -> None:
 def rewind(tree: Path, commit: str) -> None:
     """Bring a copy, and its submodules, to a commit. Ignored files stay."""
     folder = tree / ".git"
-    try:
-        git(folder, tree, "cat-file", "-e", commit)
-    except GitFailed:
-        raise no_commit(tree, commit) from None
+    checkout = Checkout(tree)
+    commit = checkout.commit_named(commit)
     git(folder, tree, "checkout", "--quiet", "--force", "--no-recurse-submodules", commit)
     git(folder, tree, "clean", "--quiet", "-ffd")
-    for entry in names(git(folder, tree, "ls-files", "--stage", "-z")):
-        mode, pinned, _ = entry.split(" ", 2)
-        submodule = tree / entry.partition("\t")[2]
-        if mode == _SUBMODULE_MODE and git_folder(submodule):
-            rewind(submodule, pinned)
+    for path, pinned in checkout.submodules_of(commit):
+        if git_folder(tree / path):
+            rewind(tree / path, pinned)

@@ -3,12 +3,11 @@
 import fnmatch
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from acp_magic.core.errors import BadInput
-from acp_magic.workspaces.checkout import Checkout
-from acp_magic.workspaces.repository import git_folder
+from acp_magic.workspaces.checkout import Checkout, git_folder
 
 PathName = str | os.PathLike[str]
 
@@ -37,10 +36,11 @@ class Selection:
     def __init__(
         self,
         cwd: PathName,
-        exclude: Iterable[str] = (),
-        share: Iterable[PathName] = (),
+        exclude: Sequence[str] = (),
+        share: Sequence[PathName] = (),
         ref: str | None = None,
     ) -> None:
+        self.given = tuple(exclude), tuple(share)
         self.cwd = Path(cwd).expanduser().resolve()
         if not self.cwd.is_dir():
             raise BadInput(f"There is no folder {self.cwd} to copy. Check --cwd.")

@@ -1,4 +1,4 @@
-"""The starting files, kept where nobody works: the model of each copy and the base of its patch."""
+"""The starting files, which nothing edits. Copies are made from them, and diffed against them."""
 
 import io
 import os
@@ -6,7 +6,8 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from acp_magic.workspaces import git
+from acp_magic.core.files import walk
+from acp_magic.workspaces.checkout import Checkout
 from acp_magic.workspaces.selection import Selection, parents
 from acp_magic.workspaces.survey import Survey, is_cache
 
@@ -35,22 +36,19 @@ class Snapshot:
 
     def stamps(self, tree: Path) -> dict[str, Stamp]:
         """The files and links of a copy, without repositories, new caches and what is shared."""
+
+        def skip(folder: str, entries: list[os.DirEntry[str]]) -> bool:
+            name = os.path.basename(folder)
+            is_new_cache = folder not in self._folders and is_cache(name, entries)
+            return is_new_cache or name == ".git" or folder in self._shared
+
         found: dict[str, Stamp] = {}
-        folders = [""]
-        while folders:
-            folder = folders.pop()
-            entries = list(os.scandir(f"{tree}/{folder}"))
-            if folder not in self._folders and is_cache(os.path.basename(folder), entries):
-                continue
-            for entry in entries:
-                path = f"{folder}/{entry.name}" if folder else entry.name
-                if entry.name == ".git" or path in self._shared:
-                    continue
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(path)
-                elif entry.is_symlink() or entry.is_file():
-                    s = entry.stat(follow_symlinks=False)
-                    found[path] = s.st_ino, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns
+        for path, entry in walk(tree, skip):
+            if (entry.is_symlink() or entry.is_file()) and entry.name != ".git":
+                s = entry.stat(follow_symlinks=False)
+                found[path] = s.st_ino, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns
+        for path in self._shared:
+            found.pop(path, None)
         return found
 
     def not_ignored(self, tree: Path, paths: Iterable[str]) -> set[str]:
@@ -63,4 +61,5 @@ class Snapshot:
             for path in (asked - untracked if self._absent else ())
             if not self._absent.isdisjoint((path, *parents(path)))
         }
-        return asked - restored - git.ignored(tree, untracked, self.tree / ".git")
+        rules = Checkout(tree, repository_of=self.tree)
+        return asked - restored - {path for path in untracked if rules.ignores(path, folder=False)}

@@ -1,53 +1,87 @@
 """The user's folder at one moment, from which any number of equal copies can be made."""
 
+import pickle
 import threading
+import zlib
+from hashlib import sha256
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError
-from acp_magic.workspaces import repository
+from acp_magic.workspaces import pool, repository
 from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.snapshot import Snapshot
-from acp_magic.workspaces.storage import Storage
+from acp_magic.workspaces.storage import Storage, no_room, remove
 from acp_magic.workspaces.survey import Survey
 from acp_magic.workspaces.workspace import Workspace
 
 
 class Source:
-    def __init__(self, selection: Selection) -> None:
-        self._origin = selection.origin
+    def __init__(self, selection: Selection, storage: Storage) -> None:
+        self._origin, self._storage = selection.origin, storage
         survey = Survey(selection, selection.origin)
-        self._closed, self._lock = False, threading.Lock()
-        self._storage = Storage()
+        self._copies, self._closed, self._lock = 0, False, threading.Lock()
+        self._home = storage.new_folder()
         try:
-            tree = self._store(survey)
+            tree = self._store(survey, "folder")
             if selection.commit is not None:
                 repository.rewind(tree, selection.commit)
                 # The commit has its own size, links and things to leave out.
                 survey = Survey(selection, tree)
-                tree = self._store(survey)
-            self._snapshot = Snapshot(tree, selection, survey)
+                tree = self._store(survey, "commit")
+            #: None while it is packed.
+            self._snapshot: Snapshot | None = Snapshot(tree, selection, survey)
         except BaseException:
             self.close()
             raise
 
-    def _store(self, survey: Survey) -> Path:
-        tree = self._storage.new_folder() / (self._origin.name or "root")
+    def _store(self, survey: Survey, label: str) -> Path:
+        tree = self._home / "files" / label / (self._origin.name or "root")
         survey.write(tree)
         return tree
 
-    def copy(self) -> Workspace:
+    def copy(self, home: Path | None = None) -> Workspace:
+        """`home` is that of a copy that was removed, to make this one at the same path."""
         with self._lock:
             if self._closed:
                 raise AcpError(f"The starting files of {self._origin} are no longer kept.")
-            self._storage.hold()
+            snapshot = self._snapshot = self._snapshot or self._unpack()
+            home = self._storage.new_folder(home)
+            self._copies += 1
+        return Workspace(snapshot, home, self._free_copy)
+
+    def pack(self) -> None:
+        """Unless a copy needs them, keep the files only in the pool, until the next `copy`."""
+        with self._lock:
+            if self._snapshot and not (self._copies or self._closed):
+                listing = pool.pack(self._snapshot.tree, self._storage.path / "pool")
+                packed = zlib.compress(pickle.dumps((self._snapshot, listing)), 1)
+                (self._home / "packed").write_bytes(packed)
+                self._snapshot, self._digest = None, sha256(packed).digest()
+                remove(self._home / "files")
+
+    def _unpack(self) -> Snapshot:
         try:
-            return Workspace(self._snapshot, self._storage)
-        finally:
-            self._storage.release()
+            packed = (self._home / "packed").read_bytes()
+            if sha256(packed).digest() != self._digest:  # An agent could have reached the file.
+                raise AcpError(f"The starting files of {self._origin} have been tampered with.")
+            snapshot, listing = pickle.loads(zlib.decompress(packed))
+            assert isinstance(snapshot, Snapshot)
+            pool.unpack(listing, self._storage.path / "pool", snapshot.tree)
+        except OSError as error:
+            remove(self._home / "files")
+            raise no_room(f"  {error}") from None
+        return snapshot
+
+    def _free_copy(self, home: Path) -> None:
+        self._storage.free(home)
+        with self._lock:
+            self._copies -= 1
+            if self._closed and not self._copies:
+                self._storage.free(self._home)
 
     def close(self) -> None:
         """Make no more copies. Those already made last until they are removed."""
         with self._lock:
-            was_closed, self._closed = self._closed, True
-        if not was_closed:
-            self._storage.release()
+            if not (self._closed or self._copies):
+                self._storage.free(self._home)
+            self._closed = True

@@ -9,7 +9,6 @@ from pathlib import Path
 lazy import fcntl
 
 from acp_magic.core.errors import AcpError
-from acp_magic.core.holders import Holders
 from acp_magic.core.platforms import require_posix
 from acp_magic.core.text import last_lines
 from acp_magic.processes.process import Process
@@ -41,7 +40,7 @@ def remove(path: Path) -> None:
 
 def duplicate(folder: Path, to: Path) -> None:
     """By `cp`, so that copies made at once do not queue for the interpreter."""
-    code, output, _, _ = run(["/bin/cp", *_CLONE, str(folder), str(to)], "/", _ENV)
+    code, output, *_ = run(["/bin/cp", *_CLONE, str(folder), str(to)], "/", _ENV)
     if code:
         raise no_room(last_lines(output, 2))
 
@@ -62,11 +61,36 @@ def _sweep() -> None:
                 remove(folder)
 
 
-class Storage(Holders):
+class Storage:
+    """Exists on disk, with one janitor process, for as long as any of its folders is in use."""
+
     def __init__(self) -> None:
+        self._folders, self._lock = 0, threading.Lock()
+
+    def new_folder(self, path: Path | None = None) -> Path:
+        """`path` is one that was freed, to have it again."""
+        with self._lock:
+            if not self._folders:
+                self._open()
+            self._folders += 1
+        path = path or self.path / os.urandom(6).hex()
+        try:
+            path.mkdir()
+        except OSError as error:
+            self.free(path)
+            raise no_room(f"  {error}") from None
+        return path
+
+    def free(self, folder: Path) -> None:
+        remove(folder)
+        with self._lock:
+            self._folders -= 1
+            if not self._folders:
+                self._close()
+
+    def _open(self) -> None:
         require_posix()
         self.path = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
-        super().__init__(self._remove)
         self._janitor = Process(
             ["/bin/sh", "-c", _JANITOR, "sh", str(self.path)],
             "/",
@@ -80,10 +104,7 @@ class Storage(Holders):
         os.rename(name, self.path / _LOCK)  # Only now can a sweep see it.
         threading.Thread(target=_sweep, name="acp-magic sweep", daemon=True).start()
 
-    def new_folder(self) -> Path:
-        return Path(tempfile.mkdtemp(prefix="", dir=self.path))
-
-    def _remove(self) -> None:
+    def _close(self) -> None:
         remove(self.path)
         os.close(self._in_use)
         self._janitor.close_input()

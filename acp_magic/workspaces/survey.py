@@ -1,4 +1,4 @@
-"""Deciding what of a folder goes into a copy, and refusing one that is too large."""
+"""Listing the user's files, for a copy or a fingerprint, and refusing too many of them."""
 
 import os
 import shlex
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from acp_magic.core.errors import BadInput
 from acp_magic.workspaces import repository, storage
+from acp_magic.workspaces.checkout import Checkout, git_folder
 from acp_magic.workspaces.selection import Selection, parents
 
 MAX_BYTES = 2_000_000_000
@@ -42,7 +43,7 @@ def is_cache(name: str, entries: Iterable[os.DirEntry[str]]) -> bool:
 class Survey:
     """Paths are relative to `tree`, which is the user's folder or stands for it."""
 
-    def __init__(self, selection: Selection, tree: Path) -> None:
+    def __init__(self, selection: Selection, tree: Path, *, with_ignored: bool = True) -> None:
         self.folders: list[str] = []
         #: Where each is read from, and its size.
         self.files: dict[str, tuple[str, int]] = {}
@@ -54,17 +55,20 @@ class Survey:
         self._tree, self._origin, self._cwd = tree, selection.origin, selection.cwd
         self._shared, self._excludes = selection.shared, selection.excludes
         self._here = self._cwd.relative_to(self._origin).as_posix()
+        self._checkout, self._with_ignored = Checkout(tree), with_ignored
         self._bytes = 0
         try:
             self._walk(str(tree), "", ())
         except OSError as error:
             raise unreadable(error) from None
 
-    def _tracked_in(self, git_folder: Path, tree: Path) -> list[str]:
-        return repository.tracked(git_folder, tree)
+    def ignores(self, path: str, *, folder: bool) -> bool:
+        return path not in self.tracked and self._checkout.ignores(path, folder=folder)
 
     def _leaves_out(self, path: str, entry: os.DirEntry[str]) -> bool:
-        return bool(self._excludes(path))
+        if self._excludes(path):
+            return True
+        return not self._with_ignored and self.ignores(path, folder=entry.is_dir())
 
     def _walk(self, folder: str, path: str, followed: tuple[str, ...]) -> None:
         """`followed` holds the folders outside that links have led to on the way here."""
@@ -91,12 +95,12 @@ class Survey:
                 elif entry.is_file():
                     self._file(entry.path, inner, entry.stat().st_size)
             except FileNotFoundError:
-                continue  # It went while we looked.
+                continue  # It was deleted meanwhile.
 
     def _note_repository(self, tree: Path, prefix: str) -> None:
-        if folder := repository.git_folder(tree):
+        if folder := git_folder(tree):
             self.repositories[f"{prefix}.git"] = folder
-            files = [prefix + name for name in self._tracked_in(folder, tree)]
+            files = [prefix + name for name in Checkout(tree).tracked()]
             holders = {file.rpartition("/")[0] for file in files}
             self.tracked.update(files, holders, *map(parents, holders))
 
@@ -156,6 +160,7 @@ class Survey:
 
     def write(self, to: Path) -> None:
         try:
+            to.parent.mkdir(parents=True)
             for path in self.folders:
                 os.mkdir(f"{to}/{path}")
             for path, (location, _) in self.files.items():
@@ -181,7 +186,7 @@ def _copy(location: str, to: str) -> None:
     try:
         source = os.open(location, os.O_RDONLY)
     except FileNotFoundError:
-        return  # It went since the survey.
+        return  # It has been deleted since the survey.
     try:
         status = os.fstat(source)
         copy = os.open(to, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)

@@ -6,6 +6,7 @@ Changes are found from the files alone, so it does not matter what the agent doe
 import os
 import shutil
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError
@@ -19,21 +20,19 @@ from acp_magic.workspaces.snapshot import Snapshot, Stamp
 class Workspace:
     """Made by `Source.copy`. `env` holds variables to add for whatever runs in it."""
 
-    def __init__(self, snapshot: Snapshot, store: storage.Storage) -> None:
-        self._snapshot, self._storage = snapshot, store
+    def __init__(self, snapshot: Snapshot, home: Path, free: Callable[[Path], None]) -> None:
+        self._snapshot, self.home, self._free = snapshot, home, free
         self._removed, self._lock = False, threading.Lock()
         #: Starting files that are not the snapshot's, since a `rebase`.
         self._rebased: dict[str, Path] = {}
-        self._home = store.new_folder()
         self.origin = snapshot.origin
-        self.root = self._home / "copy" / snapshot.tree.name
+        self.root = self.home / "copy" / snapshot.tree.name
         self.cwd = self.root / snapshot.subfolder
-        store.hold()
         try:
             self.root.parent.mkdir()
             storage.duplicate(snapshot.tree, self.root)
             self._start = snapshot.stamps(self.root)
-            self.env = environment(self._home, self.origin, self.root)
+            self.env = environment(self.home, self.origin, self.root)
         except BaseException as error:
             self.remove()
             if isinstance(error, OSError):
@@ -53,7 +52,7 @@ class Workspace:
         with self._lock:
             try:
                 now, touched = self._look()
-                kept = self._home / f"start-{os.urandom(4).hex()}"
+                kept = self.home / f"start-{os.urandom(4).hex()}"
                 rebased = {path: kept / path for path in touched & now.keys()}
                 for path, copy in rebased.items():
                     copy.parent.mkdir(parents=True, exist_ok=True)
@@ -84,5 +83,4 @@ class Workspace:
         with self._lock:
             if not self._removed:
                 self._removed = True
-                storage.remove(self._home)
-                self._storage.release()
+                self._free(self.home)

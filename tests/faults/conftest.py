@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-import acp_magic as acp
 from tests.support.routes import TRANSPORTS, Python, magic_route, scripted
 
 
@@ -18,26 +17,26 @@ def pytest_generate_tests(metafunc):
 def patience(monkeypatch):
     """On a busy machine, neither a start nor the answer to a cancel may be taken for silence."""
     monkeypatch.setattr("acp_magic.transports.text.stdio.SILENCE_S", 60)
-    monkeypatch.setattr("acp_magic.sessions.exchange.CANCEL_GRACE_S", 60)
+    monkeypatch.setattr("acp_magic.turns.driver.CANCEL_GRACE_S", 60)
 
 
 @pytest.fixture
-def fake(transport):
+def fake(client, transport):
     """Registers the scripted agent as `fake`. Call it to do so again with start-up code."""
 
     def register(before="", **fields):
-        acp.register_agent(scripted(transport, before=before, **fields))
+        client.register_agent(scripted(transport, before=before, **fields))
 
     register()
     return register
 
 
 @pytest.fixture(params=["python", "magic"])
-def route(request, fake):
+def route(client, request, fake):
     if request.param == "python":
-        yield Python()
+        yield Python(client)
     else:
-        with magic_route() as cells:
+        with magic_route(client) as cells:
             yield cells
 
 
@@ -60,7 +59,7 @@ acp.set_custom_agents([scripted(name, "on-" + name, {before!r}) for name in TRAN
 
 
 @pytest.fixture
-def cancel_when_it_speaks():
+def cancel_when_it_speaks(client):
     """As the Stop button would, the first time that the agent prints `begun`."""
     printed = []
 
@@ -70,6 +69,6 @@ def cancel_when_it_speaks():
             unsubscribe()
             session.cancel()
 
-    unsubscribe = acp.manager.on("stdout", listen)
+    unsubscribe = client.manager.on("stdout", listen)
     yield
     unsubscribe()

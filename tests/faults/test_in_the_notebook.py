@@ -5,9 +5,9 @@ import json
 import pytest
 
 import acp_magic as acp
+from tests.render.test_rendering import Inspector
 from tests.support.helpers import is_running
 from tests.support.routes import FRAMED, TRANSPORTS, Magic, magic_route
-from tests.test_rendering import Inspector
 
 on = pytest.mark.on
 
@@ -86,23 +86,23 @@ def test_cells_that_run_while_others_stream_keep_their_outputs_apart(everyone, f
 
 
 @pytest.mark.usefixtures("fake")
-def test_loading_again_doubles_nothing_and_unloading_ends_the_agent():
-    with magic_route() as route:
+def test_loading_again_doubles_nothing_and_unloading_ends_the_agent(client):
+    with magic_route(client) as route:
         route.run("%load_ext acp_magic\n%reload_ext acp_magic")
         pid = int(route.ask("say(str(os.getpid()))").text)
-        assert len(route.outputs) == len(acp.manager.replies) == 1
+        assert len(route.outputs) == len(client.manager.replies) == 1
         assert str(route.shell.events.callbacks).count("note_cell") == 1
         route.run("%unload_ext acp_magic")
         assert not is_running(pid)
         assert "note_cell" not in str(route.shell.events.callbacks)
 
 
-def test_a_secret_is_in_no_recording_export_or_error(route, folder, monkeypatch, transport):
+def test_a_secret_is_in_no_recording_export_or_error(client, route, folder, monkeypatch, transport):
     monkeypatch.setenv("SOME_API_KEY", SECRET)
     script = f"key = {SECRET!r}; say(key[:9]); say(key[9:])"
     if transport in FRAMED:
         script += "; raw(asking('ls')); responses.get(); raw(outcome(output=key))"
-    with acp.recording("answers.jsonl"):
+    with client.recording("answers.jsonl"):
         reply = route.ask(script)
         assert SECRET in reply.text
         with pytest.raises(acp.AgentExited) as caught:

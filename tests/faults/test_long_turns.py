@@ -25,13 +25,15 @@ NEW_CALL = {
 
 
 @on(*RETRY)
-def test_text_that_is_taken_back_is_in_no_answer_card_or_recording(route, folder, transport):
+def test_text_that_is_taken_back_is_in_no_answer_card_or_recording(
+    client, route, folder, transport
+):
     script = f"""
 say('First.'); {NEW_CALL[transport]}
 say('draft', ' words'); think('Hm'); say(' more'); {RETRY[transport]}
 say('Second.')
 """
-    with acp.recording("answers.jsonl"):
+    with client.recording("answers.jsonl"):
         live, again = (route.ask(script, new=True) for _ in range(2))
     assert live.text.replace("\n", "") == "First.Second."
     assert (again.replayed, again.text) == (True, live.text)
@@ -72,7 +74,7 @@ def test_raw_output_of_any_shape_is_kept(route, raw, output):
 
 
 @on("acp")
-def test_a_sub_agents_calls_are_nested_and_do_not_split_the_answer(route):
+def test_a_sub_agents_calls_are_nested_and_do_not_split_the_answer(client, route):
     script = """
 tool("task", title="Delegate")
 say("One sen")
@@ -82,7 +84,7 @@ tool("inner", title="Look <here>", status="completed", _meta=under)
 tool("deeper", title="Deeper", status="completed", _meta={"parentToolCallId": "inner"})
 say("tence.")
 """
-    with acp.recording("answers.jsonl"):
+    with client.recording("answers.jsonl"):
         replies = [route.ask(script, new=True) for _ in range(2)]
     for reply in replies:
         assert reply.text == "One sentence."
@@ -166,18 +168,18 @@ def test_silence_ends_a_turn_only_if_the_agent_gives_no_sign_of_life(transport, 
     with Stage(transport) as stage:
         stage.begin().agent.say("Thinking")
         wait(stage, 110, alive=alive)
-        assert stage.exchange.is_running
+        assert stage.run.is_running
         wait(stage, 900, alive=alive)
         if alive:
-            assert stage.exchange.quiet_s == pytest.approx(1010, abs=1)
+            assert stage.run.quiet_s == pytest.approx(1010, abs=1)
             stage.agent.end()
         assert stage.finish().status == ("ok" if alive else "timeout")
 
 
 @on("pty", "stdio")
 def test_a_plain_program_may_be_quiet_but_not_suspended(route, monkeypatch):
-    monkeypatch.setattr("acp_magic.sessions.exchange.PING_S", 0.1)
-    monkeypatch.setattr("acp_magic.sessions.exchange.CANCEL_GRACE_S", 0.1)
+    monkeypatch.setattr("acp_magic.turns.driver.PING_S", 0.1)
+    monkeypatch.setattr("acp_magic.turns.driver.CANCEL_GRACE_S", 0.1)
     reply = route.ask("time.sleep(0.6); say('At last.')")
     assert reply.text == "At last."
     os.kill(reply.session.pid, signal.SIGSTOP)

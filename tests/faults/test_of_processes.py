@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import acp_magic as acp
-from acp_magic.agents import registry, search
+from acp_magic.agents import builtin, search
 from tests.support.helpers import SCRIPTED, eventually, is_running, make_program
 from tests.support.routes import FRAMED, TRANSPORTS
 
@@ -131,7 +131,7 @@ def test_nothing_outlives_the_kernel(everyone, folder, ending):
 
 def test_a_variable_that_would_stop_it_is_not_inherited(route, fake, monkeypatch):
     monkeypatch.setenv("CLAUDECODE", "1")
-    fake("assert 'CLAUDECODE' not in os.environ", drop_env=registry.definition("claude").drop_env)
+    fake("assert 'CLAUDECODE' not in os.environ", drop_env=builtin.definition("claude").drop_env)
     assert route.ask("say('started')").text == "started"
 
 
@@ -148,7 +148,7 @@ def test_timeouts_and_crashes_leak_nothing(route, transport, monkeypatch):
 
     before = held()
     if transport == "pty":  # Ctrl-C may come before the prompt has been read.
-        monkeypatch.setattr("acp_magic.sessions.exchange.CANCEL_GRACE_S", 0.05)
+        monkeypatch.setattr("acp_magic.turns.driver.CANCEL_GRACE_S", 0.05)
     route.ask("say('started')")
     time_out(1)
     # Without a protocol, a timeout may cost a process.

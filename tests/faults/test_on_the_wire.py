@@ -65,12 +65,12 @@ for byte in text.encode():
         assert route.ask(r"say('\ud83d'); think(''); say('\ude00')").text == "😀"
 
 
-def test_broken_characters_are_replaced_and_can_be_shown_and_recorded(route, transport):
+def test_broken_characters_are_replaced_and_can_be_shown_and_recorded(client, route, transport):
     script = r"raw(chunk('a@b').encode().replace(b'@', b'\xff'))"
     expected = "a\ufffdb"
     if transport in FRAMED:
         script, expected = script + r"; run('\udc00'); say('\ud800c')", "a\ufffdb\n\ndenied\ufffdc"
-    with acp.recording("answers.jsonl"):
+    with client.recording("answers.jsonl"):
         live, again = (route.ask(script, new=True) for _ in range(2))
     assert (live.text, again.text, again.replayed) == (expected, expected, True)
     for form in route.shown(live).values():
@@ -119,7 +119,7 @@ def test_unknown_kinds_fields_and_stop_reasons_do_no_harm(route):
 
 
 @on(*FRAMED)
-def test_fields_of_the_wrong_type_do_no_harm(route):
+def test_fields_of_the_wrong_type_do_no_harm(client, route):
     reply = route.ask("""
 say("a")
 for wrong in 7, ["x"], {"x": 1}, True:
@@ -128,7 +128,7 @@ say("b")
 raw(spending(float("nan"), 1e999, 10 ** 400))
 """)
     assert (reply.status, reply.text) == ("ok", "ab")
-    assert acp.metrics()[["input_tokens", "output_tokens", "cost_usd"]].isna().all(axis=None)
+    assert client.metrics()[["input_tokens", "output_tokens", "cost_usd"]].isna().all(axis=None)
     assert "ab" in route.shown(reply)["text/html"]
     assert route.shown(reply)["text/plain"].count("sent a message that was skipped") == 1
 

@@ -27,9 +27,9 @@ def answer(message, usual=answer):
 
 # A program that runs once has ended by then.
 @on(*FRAMED, "pty", "stdio")
-def test_late_text_amends_its_own_reply_output_and_recording(route, folder):
+def test_late_text_amends_its_own_reply_output_and_recording(client, route, folder):
     script = r"say('early\n'); end(); wait_for('go'); say('late\n'); wait_for('on'); say('later\n')"
-    with acp.recording("answers.jsonl"):
+    with client.recording("answers.jsonl"):
         first = route.ask(script)
         assert first.text.split() == ["early"]
         for signal, word in (("go", "late"), ("on", "later")):
@@ -77,15 +77,15 @@ def test_a_cancel_answered_with_an_ordinary_ending_is_still_cancelled(route, tra
 
 @pytest.mark.usefixtures("cancel_when_it_speaks")
 def test_an_agent_that_ignores_cancel_is_ended(route, monkeypatch):
-    monkeypatch.setattr("acp_magic.sessions.exchange.CANCEL_GRACE_S", 0.05)
+    monkeypatch.setattr("acp_magic.turns.driver.CANCEL_GRACE_S", 0.05)
     reply = route.ask("while True: say(f'{os.getpid()} begun\\n'); time.sleep(0.01)")
     assert reply.status == "cancelled"
     assert not is_running(int(reply.text.split()[0]))
     assert route.ask("say('clean')").text == "clean"
 
 
-def test_an_ending_with_no_answer_is_a_failure_and_is_not_recorded(route, folder):
-    with acp.recording("answers.jsonl"), pytest.raises(acp.AgentFailed) as caught:
+def test_an_ending_with_no_answer_is_a_failure_and_is_not_recorded(client, route, folder):
+    with client.recording("answers.jsonl"), pytest.raises(acp.AgentFailed) as caught:
         route.ask(r"say(' \n')")
     assert "without an answer" in str(caught.value)
     assert caught.value.reply.status == "failed"
@@ -93,10 +93,12 @@ def test_an_ending_with_no_answer_is_a_failure_and_is_not_recorded(route, folder
 
 
 @on(*FRAMED)
-def test_a_model_error_is_a_failure_even_when_it_comes_as_text(route, fake, folder, transport):
+def test_a_model_error_is_a_failure_even_when_it_comes_as_text(
+    client, route, fake, folder, transport
+):
     fake(error_pattern="Error: ")
     scripts = ["fail('400 too spicy')", *["say('Error: 400 too spicy')"] * (transport == "acp")]
-    with acp.recording("answers.jsonl"):
+    with client.recording("answers.jsonl"):
         for script in scripts:
             reply = route.ask(script, no_raise_error=True)
             assert (reply.status, reply.text) == ("failed", "")
@@ -104,11 +106,11 @@ def test_a_model_error_is_a_failure_even_when_it_comes_as_text(route, fake, fold
     assert not (folder / "answers.jsonl").exists()
 
 
-def test_figures_are_per_turn_and_unknown_is_not_zero(route, transport):
+def test_figures_are_per_turn_and_unknown_is_not_zero(client, route, transport):
     for figures in ((5, 2, 0.10), (7, 3, 0.25)):
         route.ask("say('a')" + f"; raw(spending{figures})" * (transport in FRAMED))
     route.ask("say('a')")
-    table, unknown = acp.metrics(), [pd.NA] * 3
+    table, unknown = client.metrics(), [pd.NA] * 3
     has_cost = transport in ("acp", "claude")
     assert table.cost_usd.tolist() == ([0.10, 0.15, pd.NA] if has_cost else unknown)
     assert table.input_tokens.tolist() == (unknown if transport in PLAIN else [5, 7, pd.NA])
@@ -141,8 +143,8 @@ def test_an_option_is_chosen_by_its_kind_or_else_the_request_is_cancelled(route)
 
 # A hook reports only calls that it has asked about, and plain text reports none.
 @on("acp", "claude", "codex")
-def test_an_edit_made_without_asking_is_marked(route):
+def test_an_edit_made_without_asking_is_marked(client, route):
     reply = route.ask("raw(edit('/a.py', 'new') + outcome())")
     assert "unasked" in route.shown(reply)["text/html"]
-    assert acp.metrics(tools=True).decision.tolist() == ["unasked"]
+    assert client.metrics(tools=True).decision.tolist() == ["unasked"]
     assert reply.metrics["files_changed"] == 1

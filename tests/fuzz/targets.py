@@ -10,16 +10,14 @@ from unittest.mock import patch
 import acp_magic as acp
 import acp_magic.transports.acp.transport
 from acp_magic.agents import builtin
-from acp_magic.core.options import SPECS, Options
+from acp_magic.core import options
 from acp_magic.core.turn import ToolCall
-from acp_magic.evaluation.roster import parse_roster
 from acp_magic.notebook import as_typed, line
 from acp_magic.rules import allowing, denying, grants_for, parse_rules
-from acp_magic.sessions.targets import parse_target
+from tests.render.test_rendering import Inspector
 from tests.support import misshapen
 from tests.support.routes import FRAMED
 from tests.support.stage import Stage
-from tests.test_rendering import Inspector
 
 HOSTILE = '"><script>x</script>'
 VALUES = [
@@ -62,7 +60,7 @@ SHELL = [
         "%",
     ),
 ]
-FLAGS = [flag for spec in SPECS.values() for flag in spec.flags]
+FLAGS = [spelling for flag in options.FLAGS.values() for spelling in flag.spellings]
 LINE = [
     *FLAGS,
     *" " * 30,
@@ -126,7 +124,7 @@ def terminal(choices):
                 stage.print(data[start : start + size])
             stage.agent.end()
             reply = stage.finish()
-        assert stage.exchange.done
+        assert stage.run.done
         assert "\x1b" not in "".join(reply._repr_mimebundle_().values())
         return reply.status, reply.text
 
@@ -164,25 +162,25 @@ def rules(choices):
 
 
 def lines(choices):
-    typed = text(choices, LINE)
+    typed, store = text(choices, LINE), acp.Client().manager
     as_typed.body_as_typed(f"%%acp {typed}\nA prompt", typed)
     as_typed.is_assigned(f"r = %acp {typed}", typed)
     with contextlib.suppress(acp.AcpError):
-        line.all_words(typed, "%acp_export")
+        line.parse_arguments(typed, options.FLAGS, "%acp_export")
     with contextlib.suppress(acp.AcpError):
-        parse_target(typed)
+        store.targets.one(typed)
     with contextlib.suppress(acp.AcpError):
         parsed = line.parse_line(
             typed, choices.PickValueInList([None, "--to"]), above_cell=choices.ConsumeBool()
         )
         assert typed.endswith(parsed.rest)
-        options = Options.from_flags(parsed.options)
-        parse_roster(parsed.targets or "demo", options, os.getcwd())
+        store.targets.several(parsed.targets or "demo", store.settings.from_flags(parsed.options))
 
 
 @functools.cache
 def _a_record():
-    with acp.recording("sample.jsonl"), Stage("acp", allow_all=True) as stage:
+    client = acp.Client()
+    with client.recording("sample.jsonl"), Stage("acp", client=client, allow_all=True) as stage:
         agent = stage.begin().agent
         stage.print(agent.thought("Hm") + agent.plan("Step") + agent.edit("a", "new", "e"))
         stage.print(agent.asking("ls") + agent.outcome("t", "x") + agent.chunk("Hello"))
@@ -194,10 +192,11 @@ def _a_record():
 def recordings(choices):
     data = json.dumps(spoiled(choices, _a_record())).encode() + b"\n"
     Path("a.jsonl").write_bytes(data if choices.ConsumeIntInRange(0, 3) else spliced(choices, data))
+    client = acp.Client()
     with (
         contextlib.suppress(acp.BadInput),
-        acp.recording("a.jsonl", "replay"),
-        Stage("acp", allow_all=True) as stage,
+        client.recording("a.jsonl", "replay"),
+        Stage("acp", client=client, allow_all=True) as stage,
     ):
         reply = stage.finish()
         assert reply.status, "a replayed turn has not ended"

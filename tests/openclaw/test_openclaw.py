@@ -10,7 +10,7 @@ import pytest
 
 import acp_magic as acp
 from acp_magic.core.events import Text
-from tests.agents.conftest import BIN, PACKAGES, bare_environment, script, serving_model
+from tests.real_agents.conftest import BIN, PACKAGES, bare_environment, script, serving_model
 from tests.support.helpers import eventually
 
 OPENCLAW = PACKAGES.parent / "openclaw" / "node_modules" / ".bin"
@@ -49,21 +49,21 @@ def configure(home, url, port):
     (home / ".openclaw" / "openclaw.json").write_text(json.dumps(settings))
 
 
-def test_a_conversation_through_the_gateway(tmp_path):
+def test_a_conversation_through_the_gateway(client, tmp_path):
     port = free_port()
     with serving_model(tmp_path) as (url, log), bare_environment(tmp_path):
         os.environ.update(ACP_MAGIC_PATH=str(OPENCLAW), PATH=f"{BIN}:/usr/bin:/bin")
         configure(tmp_path / "home", url, port)
-        assert acp.get_agent("openclaw").version == "2026.9.6"
+        assert client.get_agent("openclaw").version == "2026.9.6"
         with pytest.raises(acp.BadInput, match="--allow-all"):
-            acp.ask("openclaw", "Hello")
+            client.ask("openclaw", "Hello")
         with pytest.raises(acp.LoginRequired):
-            acp.ask("openclaw", "Hello", allow_all=True)
+            client.ask("openclaw", "Hello", allow_all=True)
 
         gateway = psutil.Popen([OPENCLAW / "openclaw", "gateway"], stdin=subprocess.DEVNULL)
         try:
             eventually(lambda: is_open(port), 180)
-            first = acp.ask("openclaw", "My cat is Miso. " + script("Noted."), allow_all=True)
+            first = client.ask("openclaw", "My cat is Miso. " + script("Noted."), allow_all=True)
             session = first.session
             assert first.text == "Noted."
             assert session.ask(script("Again."), allow_all=True).text == "Again."
@@ -75,6 +75,6 @@ def test_a_conversation_through_the_gateway(tmp_path):
             )
             assert cancelled.status == "cancelled"
         finally:
-            acp.manager.kill_all()
+            client.manager.kill_all()
             for process in (*gateway.children(recursive=True), gateway):
                 process.kill()

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import psutil
 
+SUPPORT = Path(__file__).parent
+ROOT = SUPPORT.parents[1]
 SCRIPTED = [sys.executable, "-S", str(Path(__file__).with_name("scripted_agent.py"))]
 LOAD = f"""
 %load_ext acp_magic

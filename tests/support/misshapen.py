@@ -4,7 +4,7 @@ import json
 
 from acp_magic.core import codec
 from acp_magic.render import html, plain
-from acp_magic.sessions.desk import Choice, Question
+from acp_magic.turns.pending import Choice, PendingPermission
 from tests.support.stage import Stage
 
 WRONG = [None, True, -1, 1e999, "", "a\0b", [], [None], [[]], {}, {"a": []}]
@@ -106,13 +106,13 @@ def frames(transport, agent):
 def play(transport, spoil):
     """A turn in which `spoil(frames, endings)` is sent, shown in every way and stored."""
     with Stage(transport, deny="shell(rm),write(.env)") as stage:
-        exchange, turn = stage.begin().exchange, stage.agent.pending
+        run, turn = stage.begin().run, stage.agent.pending
         for frame in spoil(*frames(transport, stage.agent)):
             stage.print(frame if isinstance(frame, bytes) else json.dumps(frame) + "\n")
             stage.step()
-            while waiting := exchange.waiting:
-                if isinstance(waiting, Question):
-                    html.question(waiting.call, list(map(str, waiting.grants)), exchange.turn)
+            while waiting := run.waiting:
+                if isinstance(waiting, PendingPermission):
+                    html.question(waiting.call, list(map(str, waiting.grants)), run.turn)
                 else:
                     list(map(plain.field_text, waiting.form.fields))
                 stage.answer(Choice.ONCE)
@@ -120,7 +120,7 @@ def play(transport, spoil):
         stage.agent.pending = turn
         stage.print("\n" + stage.agent.chunk("Still here.") + stage.agent.ending())
         reply = stage.finish()
-        assert exchange.done
+        assert run.done
     stored = json.loads(json.dumps(codec.encode(reply.turn)))
     assert codec.decode(stored, "fake", "", "").text == reply.text
     assert all([reply._repr_mimebundle_(), reply.metrics, repr(reply.tool_rows)])

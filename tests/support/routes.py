@@ -8,6 +8,7 @@ import sys
 from types import SimpleNamespace
 
 import acp_magic as acp
+from acp_magic.agents import builtin
 from tests.support.dialects import DIALECTS, MARKER
 from tests.support.helpers import SCRIPTED
 
@@ -20,7 +21,7 @@ PLAIN = ("pty", "stdio", "exec")
 def scripted(transport, name="fake", before="", command=SCRIPTED, **fields):
     """The scripted agent, on this transport. `python -S` loads no hook, so it plays that too."""
     if transport == "hooked":
-        fields |= {"dialect": acp.get_agent("aider").definition.dialect, "consent": "asks"}
+        fields |= {"dialect": builtin.definition("aider").dialect, "consent": "asks"}
     elif transport in ("pty", "stdio"):
         fields.setdefault("ready", re.escape(MARKER) + "$")
     env = {"DIALECT": transport, "BEFORE": before}
@@ -35,14 +36,17 @@ class Route:
 
 
 class Python(Route):
+    def __init__(self, client):
+        self.client = client
+
     def send(self, prompt, agent="fake", quiet=False, **options):
-        return acp.ask(agent, prompt, session="talk", **options)
+        return self.client.ask(agent, prompt, session="talk", **options)
 
     def shown(self, reply):
         return reply._repr_mimebundle_()
 
     def kill(self):
-        acp.manager.kill_all()
+        self.client.manager.kill_all()
 
 
 class Magic(Route):
@@ -80,7 +84,7 @@ class Magic(Route):
 
 
 @contextlib.contextmanager
-def magic_route():
+def magic_route(client):
     """IPython makes itself at home in the process, so what it changes is put back."""
     from IPython.core.interactiveshell import InteractiveShell
     from traitlets.config import Config
@@ -90,10 +94,10 @@ def magic_route():
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
     try:
         route = Magic(shell)
-        route.run("%load_ext acp_magic")
+        client.load_magics(shell)
         yield route
     finally:
-        shell.extension_manager.unload_extension("acp_magic")
+        client.unload_magics(shell)
         InteractiveShell.clear_instance()
         sys.modules["__main__"], sys.path[:] = main, path
         for module, names in before.items():

@@ -9,13 +9,15 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import acp_magic as acp
-from acp_magic.core.options import Options
-from acp_magic.processes import launcher, process
-from acp_magic.sessions import desk, exchange, pacing
-from acp_magic.sessions.manager import Manager
+from acp_magic.core.options import AskKeywords
+from acp_magic.processes import process
+from acp_magic.processes.launcher import Launcher
 from acp_magic.sessions.targets import Target
 from acp_magic.transports import base, jsonlines
 from acp_magic.transports.text import stdio
+from acp_magic.turns import driver, late, mailbox, pending
+from acp_magic.turns import run as run_module
+from acp_magic.turns.loop import Task
 from tests.support.dialects import DIALECTS
 from tests.support.routes import scripted
 
@@ -49,7 +51,7 @@ class Clock:
 class Puppet(process.Process):
     """Reads as a real one does, but only when it is told to."""
 
-    stopped = False
+    stopped, gone = False, True
 
     def _spawn(self, command, cwd, env, terminal):
         self.env, self.input = env, ""
@@ -81,28 +83,31 @@ class Puppet(process.Process):
 
 
 class Stage(contextlib.ExitStack):
-    def __init__(self, transport, fields=None, **options):
+    def __init__(self, transport, fields=None, *, client=None, **options):
         super().__init__()
         self.transport, self.clock, self.puppet, self.events = transport, Clock(), None, []
         self.agent = DIALECTS[transport](self.print)
-        for module in (base, jsonlines, stdio, exchange, desk, pacing):
+        for module in (base, jsonlines, stdio, driver, late, mailbox, pending, run_module):
             self.enter_context(patch.object(module, "time", self.clock))
-        for module in (stdio, pacing):
+        for module in (stdio, late):
             self.enter_context(patch.object(module, "threading", self.clock))
-        self.enter_context(patch.object(launcher, "Process", self._spawn))
+        self.callback(lambda: self.task.abandon())
         self.callback(lambda: self.puppet and self.puppet.exit(0))
-        acp.register_agent(scripted(transport, **fields or {}))
-        given = Options.from_keywords(options)
-        self.session = Manager().create(Target("fake"), given, None)
-        self.exchange = self.session.exchange("A prompt", given, self.events.append)
+        self.client = client = client or acp.Client()
+        client.manager.launcher = type("PuppetLauncher", (Launcher,), {"spawn": self._spawn})
+        client.register_agent(scripted(transport, **fields or {}))
+        given = client.manager.options(options, AskKeywords)
+        self.session = client.manager.create(Target("fake"), given, None)
+        self.run = self.session.begin("A prompt", given, self.events.append)
+        self.task = Task(self.run)
         self._greeted = False
 
     @property
     def reply(self):
-        return self.exchange.reply
+        return self.run.reply
 
-    def _spawn(self, *arguments, **keywords):
-        self.puppet = Puppet(*arguments, **keywords)
+    def _spawn(self, command, **how):
+        self.puppet = Puppet(command.words, ".", command.env, **how)
         self.agent.secret = self.puppet.env.get("ACP_MAGIC_HOOK", "-").split()[0]
         return self.puppet
 
@@ -111,8 +116,8 @@ class Stage(contextlib.ExitStack):
             self.puppet.print(data if isinstance(data, bytes) else data.encode())
 
     def step(self):
-        if not self.exchange.done:
-            self.exchange.step()
+        if not self.run.done:
+            self.task.step()
 
     def listen(self):
         """The agent takes what it has been sent, and answers what is routine."""
@@ -137,19 +142,19 @@ class Stage(contextlib.ExitStack):
         """All that is bound to happen does: requests are denied, time passes, a process ends."""
         for seconds in (0.1, 0.1, 0.1, 0.1, 10, 10, 10_000, 10, 10, 10, 10, 10_000, 10, 10, 10):
             self.step()
-            while self.exchange.waiting:
-                self.answer(desk.Choice.DENY)
+            while self.run.waiting:
+                self.answer(pending.Choice.DENY)
                 self.step()
             self.listen()
             if self.puppet and (self.puppet.stopped or self.transport == "exec"):
                 self.puppet.exit(-15 if self.puppet.stopped else 0)
-            if self.exchange.done:
+            if self.run.done:
                 break
             self.clock.advance(seconds)
         return self.reply
 
     def answer(self, choice):
-        if isinstance(waiting := self.exchange.waiting, desk.Question):
-            self.exchange.decide(waiting, choice)
+        if isinstance(waiting := self.run.waiting, pending.PendingPermission):
+            self.run.decide(waiting, choice)
         elif waiting:
-            self.exchange.fill(waiting, None)
+            self.run.fill(waiting, None)

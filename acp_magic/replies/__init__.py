@@ -1,0 +1,1 @@
+"""A finished turn: as users hold it, and as it is recorded, exported and reported."""

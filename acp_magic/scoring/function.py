@@ -1,0 +1,67 @@
+"""Scoring by a Python function, on a thread of its own so that it can be stopped."""
+
+import ctypes
+import inspect
+import threading
+from collections.abc import Callable
+from concurrent import futures
+from typing import Any
+
+from acp_magic.core.threads import in_background
+from acp_magic.scoring.score import STOPPED, Score
+
+#: How often, and how many times, an overdue function is raised in before it is abandoned.
+_RAISE_EVERY_S, _RAISES = 0.05, 10
+
+
+class _Stop(BaseException):
+    """Not an Exception, so that `except Exception` in a check does not swallow it."""
+
+
+def _score_of(function: Callable[[Any], Any], reply: object) -> Score:
+    try:
+        verdict = function(reply)
+    except BaseException as error:
+        # pytest.fail raises a Failed, which is no Exception.
+        if isinstance(error, AssertionError) or type(error).__name__ == "Failed":
+            return Score(False, str(error))
+        return Score(None, "", f"It raised {type(error).__name__}: {error}")
+    kind = type(verdict).__name__
+    # Other values are refused, as (False, "why") and "FAIL" are true to Python.
+    if kind in ("bool", "Match") or (kind == "int" and verdict in (0, 1)):
+        return Score(bool(verdict))
+    if inspect.iscoroutine(verdict):
+        verdict.close()
+    returned = "None" if verdict is None else f"a {kind}"
+    return Score(None, "", f"It returned {returned}, not True or False.")
+
+
+def score_by_function(
+    function: Callable[[Any], Any], reply: object, timeout: float, stop: threading.Event
+) -> Score:
+    #: Holds the function's thread while it is safe to raise in it.
+    running: list[int] = []
+    lock = threading.Lock()
+
+    def call() -> Score:
+        running.append(threading.get_ident())
+        try:
+            return _score_of(function, reply)
+        finally:
+            with lock:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(running.pop()), None)
+
+    future = in_background(call)
+    future.add_done_callback(lambda _: stop.set())
+    stopped = stop.wait(min(timeout, threading.TIMEOUT_MAX))
+    if future.done():
+        return future.result()
+    # Repeated, as a bare `except` may catch it. Code that is stuck in C gets it on its return.
+    for _ in range(_RAISES):
+        with lock:
+            for thread in running:
+                raised = ctypes.py_object(_Stop)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), raised)
+        if futures.wait([future], _RAISE_EVERY_S).done:
+            break
+    return Score(None, "", STOPPED if stopped else f"It was still running after {timeout:g} s.")

@@ -1,0 +1,1 @@
+"""Running one prompt. Start at pipeline.py, which shows a turn from top to bottom."""

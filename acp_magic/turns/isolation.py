@@ -1,0 +1,118 @@
+"""A session's private copy of the folder, made when a turn needs it and put away when idle."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from acp_magic.core.errors import AcpError, BadInput
+from acp_magic.core.events import Changed
+from acp_magic.core.refcount import RefCount
+from acp_magic.core.text import last_lines
+from acp_magic.scoring.command import score_by_command
+from acp_magic.workspaces.fingerprint import fingerprint
+from acp_magic.workspaces.patch import Patch
+from acp_magic.workspaces.selection import Selection
+from acp_magic.workspaces.source import Source
+from acp_magic.workspaces.storage import Storage
+from acp_magic.workspaces.workspace import Workspace
+
+
+def changes_in(workspace: Workspace) -> Changed:
+    patch = workspace.changes()
+    return Changed(str(patch), list(patch.diffs), list(patch.test_files))
+
+
+class Origin(RefCount):
+    """The files that several sessions start from, kept for as long as any of them needs them."""
+
+    def __init__(self, selection: Selection, storage: Storage, *, only_replays: bool) -> None:
+        super().__init__(lambda: self.source.close() if self.source else None)
+        self.selection, self.fingerprint = selection, fingerprint(selection)
+        self._storage, self._lock = storage, threading.Lock()
+        self.source = None if only_replays else Source(selection, storage)
+
+    def copy(self, home: Path | None) -> Workspace:
+        with self._lock:
+            if self.source is None:
+                if fingerprint(self.selection) != self.fingerprint:
+                    raise BadInput(
+                        f"The files in {self.selection.origin} have changed since the replayed "
+                        "turns, so their conversation cannot go on. Add --new to start another."
+                    )
+                self.source = Source(self.selection, self._storage)
+        return self.source.copy(home)
+
+
+class Isolation:
+    def __init__(self, origin: Origin, setup: str | None = None) -> None:
+        origin.hold()
+        self.origin, self.setup = origin, setup
+        self.workspace: Workspace | None = None
+        #: Edits that the copy lacks: those of a replayed turn, or of a copy that was put away.
+        self.unapplied: Changed | None = None
+        #: Set while no turn runs, to have `put_away` free the disk. `prepare` clears it.
+        self.idle = False
+        #: Where the first copy was. Later ones go there too, as the agent remembers its paths.
+        self.home: Path | None = None
+        self._ended = False
+        self._lock = threading.Lock()
+
+    @property
+    def ready(self) -> bool:
+        return self.workspace is not None and self.unapplied is None and not self.idle
+
+    def prepare(self, timeout: float, stop: threading.Event) -> Workspace:
+        with self._lock:
+            self.idle = False
+            if self._ended:
+                raise AcpError("The session has ended.")
+            if self.workspace and self.ready:
+                return self.workspace
+            if self.unapplied and self.unapplied.redacted:
+                raise BadInput(
+                    "The edits of the replayed turn before this one cannot be restored, as a "
+                    "secret or a private path was taken out of them. Rerun that turn with --fresh."
+                )
+            self._remove()
+            workspace = self.origin.copy(self.home)
+            try:
+                self._set_up(workspace, timeout, stop)
+            except BaseException:
+                workspace.remove()
+                raise
+            self.workspace, self.home, self.unapplied = workspace, workspace.home, None
+            return workspace
+
+    def _set_up(self, workspace: Workspace, timeout: float, stop: threading.Event) -> None:
+        if self.setup:
+            score = score_by_command(self.setup, workspace.cwd, workspace.env, timeout, stop)
+            if not score.passed:
+                printed = last_lines(score.output)
+                raise AcpError(
+                    f"The setup failed: {score.problem or self.setup}\n{printed}".strip()
+                )
+            workspace.rebase()
+        if self.unapplied:
+            Patch(self.unapplied.patch).apply(workspace.root)
+
+    def put_away(self) -> None:
+        """Keep only the patch, from which `prepare` rebuilds the copy. On an error, keep it all."""
+        with self._lock, suppress(AcpError, OSError):
+            if self.idle and not self._ended:
+                if self.workspace:
+                    self.unapplied = self.unapplied or changes_in(self.workspace)
+                self._remove()
+                if self.origin.source:
+                    self.origin.source.pack()
+
+    def _remove(self) -> None:
+        if self.workspace:
+            self.workspace.remove()
+            self.workspace = None
+
+    def end(self) -> None:
+        with self._lock:
+            if not self._ended:
+                self._ended = True
+                self._remove()
+                self.origin.release()

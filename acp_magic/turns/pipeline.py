@@ -1,0 +1,180 @@
+"""A turn, from top to bottom. It is a coroutine, which loop.py steps beside other turns."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+
+from acp_magic.core import events as ev
+from acp_magic.core.errors import AcpError
+from acp_magic.core.turn import KERNEL_SERVER, Turn
+from acp_magic.turns.driver import Driver
+from acp_magic.turns.history import Entry
+from acp_magic.turns.late import LateMessages
+from acp_magic.turns.request import request_of
+from acp_magic.turns.run import Cancelled, Delegate, Phase, Run
+lazy from acp_magic.replies import records
+lazy from acp_magic.scoring.command import score_by_command
+lazy from acp_magic.scoring.function import score_by_function
+lazy from acp_magic.scoring.score import STOPPED, Score
+lazy from acp_magic.turns import modules
+lazy from acp_magic.turns.isolation import changes_in
+lazy from acp_magic.turns.tool_calls import serving_tools
+
+_REBUILT = "Its private copy was rebuilt from its patch, so ignored files made there are gone."
+
+
+async def run_turn(run: Run) -> None:
+    run.on_late = LateMessages(run, partial(_amended, run)).handle
+    try:
+        await run.wait_in_line()
+        with _next_in_conversation(run):
+            if recorded := _find_recorded(run):
+                run.adopt(recorded)
+            elif run.delegate:
+                run.adopt(await _run_on_worker(run, run.delegate))
+            else:
+                await _prepare(run)
+                run.end(await _drive(run))
+    except Cancelled:
+        run.end(ev.Ended("cancelled"))
+    except AcpError as error:
+        run.end(ev.Ended("failed", error))
+    await _take_changes(run)
+    await _score(run)
+    _record(run)
+
+
+@contextmanager
+def _next_in_conversation(run: Run) -> Iterator[None]:
+    """Before the turn, rewind if its cell has run before. After it, add it to the history."""
+    conversation, reply = run.conversation, run.reply
+    if error := conversation.killed_error():
+        raise error
+    note = undo_rewind = None
+    if run.cell and not run.options["keep"]:
+        note, undo_rewind = conversation.rewind(run.cell)
+    if note:
+        run.add(ev.Notice(note, passing=True))
+    launch = conversation.launch_with(run.options)
+    passed_on = (s.get("env") or s.get("headers") or {} for s in launch.mcp_servers.values())
+    conversation.privacy.add_variables(launch.agent.env, launch.env, *passed_on)
+    try:
+        reply.earlier = conversation.history.last_answer
+        reply.request = request_of(run, launch)
+        yield
+    finally:
+        if run.adopted:
+            conversation.add_adopted_turn(Entry(reply, run.cell, launch))
+        elif run.sent:
+            conversation.add_live_turn(Entry(reply, run.cell, launch))
+        elif undo_rewind:  # A rerun that was refused must cost nothing.
+            undo_rewind()
+        conversation.started |= run.adopted or run.sent or reply.status == "ok"
+
+
+def _find_recorded(run: Run) -> Turn | None:
+    if run.recording is None:
+        return None
+    return records.replay(run.reply, run.recording, fresh=run.options["fresh"])
+
+
+async def _run_on_worker(run: Run, delegate: Delegate) -> Turn:
+    run.phase = Phase.DELEGATED
+    theirs = await run.wait_for(*delegate())
+    run.reply.privacy.folders |= theirs.privacy.folders
+    run.reply.privacy.secrets |= theirs.privacy.secrets
+    return theirs.turn
+
+
+async def _prepare(run: Run) -> None:
+    """Find the agent's program, and under --isolate make its copy."""
+    conversation, isolation = run.conversation, run.conversation.isolation
+    conversation.locate_agent()
+    if isolation and not isolation.ready:
+        run.phase, before, had_one = Phase.COPYING, isolation.workspace, isolation.home
+        conversation.close()
+        await run.in_thread(partial(isolation.prepare, run.options["check_timeout"]))
+        run.start_clock()  # Copying is no part of the agent's time.
+        if had_one and isolation.workspace is not before:
+            run.add(ev.Notice(_REBUILT, passing=True))
+    if isolation and isolation.workspace:
+        conversation.move_into(isolation.workspace)
+        run.turn.cwd = conversation.launch.cwd
+
+
+async def _drive(run: Run) -> ev.Ended:
+    conversation = run.conversation
+    launch = conversation.launch_with(run.options)
+    has_tools = run.options["offered"] or conversation.toolbox
+    with serving_tools(run, launch) if has_tools else nullcontext(launch) as launch:
+        launch = run.policy.applied_to(launch)
+        try:
+            ended = await Driver(run, launch).drive()
+        finally:
+            if run.sent:  # Only then, so that an option that was refused does not stay.
+                conversation.keep_launch(launch)
+    toolbox = conversation.toolbox
+    if ended.status == "ok" and run.options["offered"] and toolbox and not toolbox.reached:
+        run.add(
+            ev.Notice(f"{launch.agent.name} never connected to the MCP server {KERNEL_SERVER}.")
+        )
+    return ended
+
+
+async def _take_changes(run: Run) -> None:
+    isolation = run.conversation.isolation
+    if not run.sent:
+        return
+    if isolation and (workspace := isolation.workspace):
+        run.phase = Phase.CHECKING
+        try:
+            run.add(await run.in_thread(lambda _: changes_in(workspace)))
+        except AcpError as error:
+            run.add(ev.Notice(f"Its changes could not be taken: {error}"))
+    elif any(call.acts for call in run.turn.tools.values()) and (
+        edited := modules.edited_since(run.conversation.folder, run.reply.began_at)
+    ):
+        run.add(ev.Notice(modules.reload_note(edited)))
+
+
+async def _score(run: Run) -> None:
+    reply, launch, check = run.reply, run.conversation.launch, run.options["check"]
+    # A replayed verdict stands, except that of a function, whose inputs may have changed. Under
+    # --isolate those inputs are in the recording's key instead, as the function may need the copy.
+    is_due = run.sent or (reply.replayed and callable(check) and not reply.origin)
+    lacks_patch = reply.origin and not reply.turn.changes
+    if not (check and is_due and reply.status in ev.ANSWERED) or run.cut_short or lacks_patch:
+        return
+    run.phase, timeout = Phase.CHECKING, run.options["check_timeout"]
+    if callable(check):
+        name = getattr(check, "__name__", "check")
+        scorer = partial(score_by_function, check, reply, timeout)
+    else:
+        name, scorer = (
+            check,
+            partial(score_by_command, check, launch.cwd, launch.added_env, timeout),
+        )
+    try:
+        score = await run.in_thread(scorer)
+    except AcpError as error:
+        score = Score(None, "", str(error))
+    run.add(ev.Checked(name, *(Score(None, score.output, STOPPED) if run.cut_short else score)))
+
+
+def _record(run: Run) -> None:
+    reply = run.reply
+    if run.recording and not (reply.replayed or run.cut_short) and records.is_whole(reply):
+        try:
+            records.save(reply, run.recording)
+        except (OSError, AcpError) as error:
+            note = f"This turn could not be recorded: {error}"
+            run.turn.add(ev.Notice(note, passing=True))
+            warnings.warn(note, stacklevel=1)
+
+
+def _amended(run: Run) -> None:
+    if run.reply.shown:
+        _record(run)
+    if run.reply.on_amended:
+        run.reply.on_amended()
