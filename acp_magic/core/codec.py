@@ -1,8 +1,13 @@
-"""A finished turn as plain data: for recordings, and for the way back from a worker."""
+"""A finished turn as JSON data, for recordings and exports.
+
+Recordings are edited, merged and passed around, so msgspec checks each field as it is read.
+"""
 
 from collections.abc import Iterator
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypedDict
+
+lazy from msgspec import convert
 
 from acp_magic.core import errors
 from acp_magic.core import events as ev
@@ -28,6 +33,26 @@ _EVENTS: dict[str, type[ev.Event]] = {
     "check": ev.Checked,
 }
 _NAMES = {kind: name for name, kind in _EVENTS.items()}
+
+
+class _ToolFields(TypedDict, total=False):
+    title: str
+    kind: str
+    status: str
+    name: str
+    command: str
+    url: str
+    output: str
+    parent: str
+    paths: list[str]
+    diffs: list[ev.Diff]
+    input: Any
+
+
+class _Encoded(TypedDict):
+    name: str
+    waiting_s: float
+    events: list[Json]
 
 
 def _standing(events: list[ev.Event]) -> list[ev.Event]:
@@ -82,27 +107,33 @@ def encode(turn: Turn) -> Json:
     return {"name": turn.agent_name, "waiting_s": round(turn.waiting_s, 3), "events": events}
 
 
+def _error(_: type, encoded: object) -> errors.AcpError:
+    name, message = convert(encoded, tuple[str, str])
+    known = {error.__name__: error for error in errors.AcpError.__subclasses__()}
+    return known.get(name, errors.AcpError)(message)
+
+
+def _check_numbers(given: Json) -> None:
+    if any(isinstance(value, int | float) and not abs(value) < 1e15 for value in given.values()):
+        raise ValueError("a number is out of range")
+
+
 def _event(entry: Json) -> ev.Event:
-    kind, values = _EVENTS[entry["event"]], {k: v for k, v in entry.items() if k != "event"}
-    if not isinstance(values.get("text", ""), str):
-        raise TypeError("its text is not a string")
-    if kind is ev.Plan:
-        values["steps"] = [ev.PlanStep(*step) for step in values["steps"]]
-    elif kind is ev.Changed:
-        values["diffs"] = [ev.Diff(*diff) for diff in values["diffs"]]
-    elif kind is ev.ToolUpdate and "diffs" in values["changes"]:
-        diffs = [ev.Diff(*diff) for diff in values["changes"]["diffs"]]
-        values["changes"] = {**values["changes"], "diffs": diffs}
-    elif kind is ev.Ended and values["error"]:
-        name, message = values["error"]
-        known = {error.__name__: error for error in errors.AcpError.__subclasses__()}
-        values["error"] = known.get(name, errors.AcpError)(message)
-    return kind(**values)
+    _check_numbers(entry)
+    event: ev.Event = convert(entry, _EVENTS[entry["event"]], dec_hook=_error)
+    if isinstance(event, ev.ToolUpdate):
+        if unknown := event.changes.keys() - _ToolFields.__optional_keys__:
+            raise ValueError(f"a tool call has no field {min(unknown)}")
+        event.changes = dict(convert(event.changes, _ToolFields))
+    return event
 
 
-def decode(data: Json, agent: str, prompt: str, cwd: str) -> Turn:
-    turn = Turn(agent, data["name"], prompt, cwd)
-    turn.waiting_s = data["waiting_s"]
-    for entry in data["events"]:
+def decode(data: object, agent: str, prompt: str, cwd: str) -> Turn:
+    """Raises ValueError, LookupError or TypeError if it is not a whole turn."""
+    encoded = convert(data, _Encoded)
+    _check_numbers(dict(encoded))
+    turn = Turn(agent, encoded["name"], prompt, cwd)
+    turn.waiting_s = encoded["waiting_s"]
+    for entry in encoded["events"]:
         turn.add(_event(entry))
     return turn

@@ -6,6 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 
+def parents(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
 def walk(
     top: Path, skip: Callable[[str, list[os.DirEntry[str]]], bool] = lambda *_: False
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+lazy from msgspec import convert
+
 from acp_magic.core.errors import BadInput
 from acp_magic.core.threads import ThreadStack
 lazy from acp_magic.recordings.keys import Request, digest
@@ -42,7 +44,12 @@ class Recorder:
         """
         recording = self.current
         if recording and (record := recording.find(request)):
-            return record["value"]
+            try:
+                return convert(record["value"], str | list[str] | bool | None)
+            except KeyError, ValueError:
+                raise recording.file.fault(
+                    record["line"], "its value is damaged. Delete the line."
+                ) from None
         value = find_out()
         if recording:
             recording.save_fact(request, value)

@@ -14,7 +14,6 @@ from acp_magic.core.text import one_line
 from acp_magic.core.threads import ThreadStack
 from acp_magic.recordings.file import Record, RecordFile
 from acp_magic.recordings.keys import digest
-from acp_magic.recordings.shape import flaw
 
 MODES = ("auto", "replay", "record")
 _PARTS = {
@@ -70,8 +69,6 @@ class Recording:
         if self.mode == "record" or (fresh and self.mode == "auto"):
             return None
         if record := self.file.get(digest(request)) or self.file.get(other_key()):
-            if problem := flaw(record):
-                raise self.file.fault(record["line"], f"{problem} Delete the line.")
             self._used.add(record["key"])
         elif self.mode == "replay":
             raise ReplayMiss(self._explain(request))

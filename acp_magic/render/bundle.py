@@ -52,7 +52,7 @@ def bundle(turn: Turn, *, with_error: bool = True) -> dict[str, str]:
         text.append(error)
     footer = f"{turn.agent_name} · {wording.footer(turn)}"
     return {
-        "text/html": html.card(turn, "".join(page)),
+        "text/html": html.card(turn, page),
         "text/markdown": "\n\n".join(filter(None, [*markdown, f"*{inert_text(footer)}*"])),
         "text/plain": "\n\n".join(filter(None, [*text, footer])),
     }

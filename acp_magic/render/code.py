@@ -11,6 +11,7 @@ lazy from pygments.token import STANDARD_TYPES
 lazy from pygments.util import ClassNotFound
 
 from acp_magic.render import styles
+from acp_magic.render.markup import Html
 
 #: Larger code blocks are shown plain: highlighting would take longer than reading on.
 MAX_HIGHLIGHTED = 50_000
@@ -44,4 +45,4 @@ def _highlighted(code: str, lexer: Lexer) -> str:
 def code_block(code: str, language: str = "") -> str:
     lexer = _lexer(language) if language and len(code) <= MAX_HIGHLIGHTED else None
     body = _highlighted(code, lexer) if lexer else escape(code, quote=False)
-    return styles.pre(body.removesuffix("\n"), "margin:0 0 .8em;border-radius:6px")
+    return styles.pre(Html(body.removesuffix("\n")), "margin:0 0 .8em;border-radius:6px")

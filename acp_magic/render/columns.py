@@ -1,7 +1,6 @@
 """Several turns side by side, and the small tables that sum them up."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from html import escape
 from typing import Any, Self
 
 lazy from pandas import DataFrame
@@ -12,6 +11,7 @@ from acp_magic.core.turn import Turn
 from acp_magic.render import html, styles, wording
 from acp_magic.render.bundle import bundle
 from acp_magic.render.inert import inert_text
+from acp_magic.render.markup import Html, markup
 
 Table = Sequence[Sequence[str]]
 
@@ -24,19 +24,22 @@ def table_forms(rows: Table) -> dict[str, str]:
     lines = [[printable(cell) or "–" for cell in row] for row in zip(*kept, strict=True)]  # noqa: RUF001
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
 
-    def cells(line: Sequence[str], tag: str) -> str:
+    def row(line: Sequence[str], tag: str) -> Html:
         sides = ["left"] + ["right"] * (len(line) - 1)
-        return "".join(
-            f'<{tag} style="text-align:{side};padding:.3em .8em">{escape(cell)}</{tag}>'
+        cells = (
+            markup(t'<{tag} style="text-align:{side};padding:.3em .8em">{cell}</{tag}>')
             for side, cell in zip(sides, line, strict=True)
         )
+        return markup(t"<tr>{cells}</tr>")
 
-    body = "".join(f"<tr>{cells(line, 'td')}</tr>" for line in lines[1:])
+    head, body = row(lines[0], "th"), (row(line, "td") for line in lines[1:])
     ruled = [lines[0], ["---"] * len(widths), *lines[1:]]
     return {
-        "text/html": f'<div class="{styles.NO_MATH}" style="overflow-x:auto">'
-        '<table style="margin:10px 0 0;table-layout:auto;font-size:.92em;white-space:nowrap">'
-        f"<thead><tr>{cells(lines[0], 'th')}</tr></thead><tbody>{body}</tbody></table></div>",
+        "text/html": markup(
+            t'<div class="{styles.NO_MATH}" style="overflow-x:auto">'
+            t'<table style="margin:10px 0 0;table-layout:auto;font-size:.92em;white-space:nowrap">'
+            t"<thead>{head}</thead><tbody>{body}</tbody></table></div>"
+        ),
         "text/markdown": "\n".join(
             inert_text(f"| {' | '.join(cell.replace('|', '/') for cell in line)} |")
             for line in ruled
@@ -64,8 +67,8 @@ def columns(turns: Mapping[str, Turn]) -> dict[str, str]:
     cards = {target: bundle(turn) for target, turn in turns.items()}
     header = ["agent", "status", "check", "time", "tokens in", "out", "cost", "files changed"]
     table = table_forms([header, *(_row(target, turn) for target, turn in turns.items())])
-    sides = "".join(
-        f'<div style="{styles.COLUMN};display:grid">{card["text/html"]}</div>'
+    sides = (
+        markup(t'<div style="{styles.COLUMN};display:grid">{card["text/html"]}</div>')
         for card in cards.values()
     )
     stacked = {
@@ -74,8 +77,8 @@ def columns(turns: Mapping[str, Turn]) -> dict[str, str]:
         )
         for form, mark in (("text/markdown", "###"), ("text/plain", "──"))
     }
-    page = f'<div class="acp-columns" style="{styles.COLUMNS}">{sides}</div>{table["text/html"]}'
-    return {"text/html": page, **stacked}
+    page = t'<div class="acp-columns" style="{styles.COLUMNS}">{sides}</div>{table["text/html"]}'
+    return {"text/html": markup(page), **stacked}
 
 
 def summary_rows(summary: DataFrame) -> Table:
@@ -103,10 +106,10 @@ def report(notes: Iterable[str], summary: DataFrame | None) -> dict[str, str]:
     verdict = summary is not None and summary.attrs.get("verdict")
     lines = [printable(line) for line in (*notes, verdict or "") if line]
     table = {} if summary is None else table_forms(summary_rows(summary))
-    paragraphs = "".join(f"<div>{escape(line)}</div>" for line in lines)
-    frame = f'<div class="acp-batch {styles.NO_MATH}" style="{styles.FRAME};{styles.PROSE}">'
+    paragraphs = (markup(t"<div>{line}</div>") for line in lines)
+    frame = t'<div class="acp-batch {styles.NO_MATH}" style="{styles.FRAME};{styles.PROSE}">'
     return {
-        "text/html": f"{frame}{paragraphs}{table.get('text/html', '')}</div>",
+        "text/html": markup(frame + t"{paragraphs}{table.get('text/html', '')}</div>"),
         "text/markdown": "\n\n".join([*map(inert_text, lines), table.get("text/markdown", "")]),
         "text/plain": "\n".join([*lines, table.get("text/plain", "")]),
     }
@@ -130,6 +133,6 @@ class DiffText(str):
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         shown = html.diffs(self._diffs, "") or "No difference."
         return {
-            "text/html": f'<div class="{styles.NO_MATH}">{shown}</div>',
+            "text/html": markup(t'<div class="{styles.NO_MATH}">{shown}</div>'),
             "text/plain": printable(self),
         }

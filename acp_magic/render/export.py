@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from html import escape
 from typing import NamedTuple
 
 from acp_magic.core.events import Diff
@@ -12,6 +11,7 @@ from acp_magic.render import wording
 from acp_magic.render.bundle import bundle
 from acp_magic.render.columns import Table, columns, table_forms
 from acp_magic.render.export_page import page
+from acp_magic.render.markup import markup
 
 
 class Part(NamedTuple):
@@ -25,7 +25,9 @@ class Report(NamedTuple):
     wide: bool = True
 
     def html(self) -> str:
-        return page(self.title, "\n".join(part.html for part in self.parts), wide=self.wide)
+        return page(
+            self.title, markup(t"{[(part.html, '\n') for part in self.parts]}"), wide=self.wide
+        )
 
     def markdown(self) -> str:
         blocks = [
@@ -42,11 +44,11 @@ def literal(text: str) -> str:
 
 
 def heading(text: str) -> Part:
-    return Part(f"<h2>{escape(printable(text))}</h2>", f"## {literal(text)}")
+    return Part(markup(t"<h2>{text}</h2>"), f"## {literal(text)}")
 
 
 def note(text: str) -> Part:
-    return Part(f'<p class="note">{escape(printable(text))}</p>', literal(text))
+    return Part(markup(t'<p class="note">{text}</p>'), literal(text))
 
 
 def table(rows: Table) -> Part:
@@ -56,7 +58,7 @@ def table(rows: Table) -> Part:
 
 def prompt(text: str) -> Part:
     shown = printable(text).strip("\n")
-    return Part(f'<div class="prompt">{escape(shown)}</div>', fenced(shown, "text"))
+    return Part(markup(t'<div class="prompt">{shown}</div>'), fenced(shown, "text"))
 
 
 def _diffs(turn: Turn) -> list[Diff]:

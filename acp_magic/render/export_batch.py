@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from html import escape
 from typing import NamedTuple
 
 lazy from pandas import DataFrame
 
 from acp_magic.core.events import SCORABLE
-from acp_magic.core.text import one_line, printable
+from acp_magic.core.text import one_line
 from acp_magic.core.turn import Turn
 from acp_magic.render import export, wording
 from acp_magic.render.columns import summary_rows
 from acp_magic.render.export import Part, Report, literal
+from acp_magic.render.markup import Html, markup
 
 
 class Entry(NamedTuple):
@@ -52,10 +52,11 @@ def _outcome(turn: Turn) -> _Outcome:
     return _UNCHECKED if passed is None else _FAILED
 
 
-def _mark(outcome: _Outcome, anchor: str = "") -> str:
-    tag, link = ("a", f' href="#{anchor}"') if anchor else ("span", "")
-    attributes = f'class="mark {outcome.tone}" title="{outcome.meaning}"{link}'
-    return f"<{tag} {attributes}>{outcome.mark}</{tag}>"
+def _mark(outcome: _Outcome, anchor: str = "") -> Html:
+    attributes = t'class="mark {outcome.tone}" title="{outcome.meaning}"'
+    if anchor:
+        return markup(t"<a " + attributes + t' href="#{anchor}">{outcome.mark}</a>')
+    return markup(t"<span " + attributes + t">{outcome.mark}</span>")
 
 
 def _anchor(entry: Entry, column: int) -> str:
@@ -71,29 +72,30 @@ def _grid(tasks: Sequence[_Runs], targets: Sequence[str]) -> Part:
     rows, lines = [], [list(map(literal, header)), ["---"] * len(header)]
     for runs in tasks:
         first = _first(runs)
-        cells = "".join(
-            f"<td>{''.join(_mark(_outcome(e.turn), _anchor(e, column)) for e in entries)}</td>"
+        cells = (
+            markup(t"<td>{[_mark(_outcome(e.turn), _anchor(e, column)) for e in entries]}</td>")
             for column, entries in enumerate(runs.values())
         )
-        rows.append(
-            f'<tr><th><a href="#task-{first.task_number}">{escape(one_line(first.task))}</a> '
-            f'<span class="faint">{escape(one_line(first.turn.prompt, 90))}</span></th>{cells}</tr>'
-        )
+        link = t'<a href="#task-{str(first.task_number)}">{one_line(first.task)}</a> '
+        gist = t'<span class="faint">{one_line(first.turn.prompt, 90)}</span>'
+        rows.append(markup(t"<tr><th>" + link + gist + t"</th>{cells}</tr>"))
         marks = (" ".join(_outcome(e.turn).mark for e in entries) for entries in runs.values())
         lines.append(list(map(literal, [first.task, *marks])))
-    names = "".join(f"<th>{escape(printable(name))}</th>" for name in header)
+    names = (markup(t"<th>{name}</th>") for name in header)
     return Part(
-        f'<table class="matrix" id="grid"><thead><tr>{names}</tr></thead>'
-        f"<tbody>{''.join(rows)}</tbody></table>",
+        markup(
+            t'<table class="matrix" id="grid"><thead><tr>{names}</tr></thead>'
+            t"<tbody>{rows}</tbody></table>"
+        ),
         "\n".join(f"| {' | '.join(line)} |" for line in lines),
     )
 
 
 def _legend(entries: Sequence[Entry]) -> Part:
     seen = sorted({_outcome(entry.turn) for entry in entries}, key=lambda o: o.meaning)[::-1]
-    marks = " &emsp;".join(f"{_mark(outcome)} {outcome.meaning}" for outcome in seen)
+    marks = (markup(t" &emsp;{_mark(outcome)} {outcome.meaning}") for outcome in seen)
     return Part(
-        f'<p class="note">A mark per run: &emsp;{marks}</p>',
+        markup(t'<p class="note">A mark per run:{marks}</p>'),
         literal(f"A mark per run: {'; '.join(f'{o.mark} {o.meaning}' for o in seen)}"),
     )
 
@@ -104,9 +106,11 @@ def _run(entry: Entry, column: int, *, unfolded: bool) -> Part:
     gist = one_line(str(turn.error or turn.text), 80)
     # The anchor is inside the fold, so that following a link to it unfolds it.
     return Part(
-        f'<details class="run"{" open" * unfolded}><summary>{_mark(_outcome(turn))} {label} '
-        f'<span class="faint">{escape(gist)}</span></summary>'
-        f'<div id="{_anchor(entry, column)}">{card.html}</div></details>',
+        markup(
+            t'<details class="run"{" open" * unfolded}><summary>{_mark(_outcome(turn))} {label} '
+            t'<span class="faint">{gist}</span></summary>'
+            t'<div id="{_anchor(entry, column)}">{card.html}</div></details>'
+        ),
         f"### {literal(entry.target)}, {label} · {_outcome(turn).meaning}\n\n{card.markdown}",
     )
 
@@ -114,18 +118,15 @@ def _run(entry: Entry, column: int, *, unfolded: bool) -> Part:
 def _task(runs: _Runs, *, unfolded: bool) -> Iterator[Part]:
     first = _first(runs)
     title = f"Task {first.task}" if first.task.isdigit() else one_line(first.task)
-    yield Part(
-        f'<h2 id="task-{first.task_number}">{escape(title)}<a href="#grid">All tasks ↑</a></h2>',
-        f"## {literal(title)}",
-    )
+    heading = t'<h2 id="task-{str(first.task_number)}">{title}<a href="#grid">All tasks ↑</a></h2>'
+    yield Part(markup(heading), f"## {literal(title)}")
     yield export.prompt(first.turn.prompt)
     sides, stacked = [], []
     for column, (target, entries) in enumerate(runs.items()):
         parts = [_run(entry, column, unfolded=unfolded) for entry in entries]
-        folds = "".join(part.html for part in parts)
-        sides.append(f"<div><h3>{escape(printable(target))}</h3>{folds}</div>")
+        sides.append(markup(t"<div><h3>{target}</h3>{[part.html for part in parts]}</div>"))
         stacked += [part.markdown for part in parts]
-    yield Part(f'<div class="runs">{"".join(sides)}</div>', "\n\n".join(stacked))
+    yield Part(markup(t'<div class="runs">{sides}</div>'), "\n\n".join(stacked))
 
 
 def batch(entries: Sequence[Entry], notes: Sequence[str], summary: DataFrame) -> Report:

@@ -1,11 +1,10 @@
 """The frame of an exported page: all that a notebook would otherwise supply."""
 
-from html import escape
-
 from pygments.formatters.html import HtmlFormatter
 
 from acp_magic.core.version import VERSION
 from acp_magic.render.export_math import typeset
+from acp_magic.render.markup import Html, markup
 from acp_magic.render.styles import AMBER, BLUE, FAINT, GREEN, GREY, LINE, RED, WASH
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -60,15 +59,15 @@ def _code_colours(scheme: str, style: str) -> str:
     return f"@media (prefers-color-scheme: {scheme}) {{ {' '.join(rules)} }}"
 
 
-def page(title: str, body: str, *, wide: bool) -> str:
+def page(title: str, body: Html, *, wide: bool) -> str:
     css = _CSS + _code_colours("light", "default") + _code_colours("dark", "github-dark")
-    return (
-        "<!doctype html><!-- Exported by acp-magic -->\n"
-        '<html lang="en"><head><meta charset="utf-8">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
-        '<meta http-equiv="x-dns-prefetch-control" content="off">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n<style>{css}</style></head>\n"
-        f'<body class="{"wide" * wide}"><h1>{escape(title)}</h1>\n{typeset(body)}\n'
-        f"<footer>Exported by acp-magic {VERSION}</footer></body></html>\n"
+    return markup(
+        t"<!doctype html><!-- Exported by acp-magic -->\n"
+        t'<html lang="en"><head><meta charset="utf-8">\n'
+        t'<meta http-equiv="Content-Security-Policy" content="{Html(_POLICY)}">\n'
+        t'<meta http-equiv="x-dns-prefetch-control" content="off">\n'
+        t'<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        t"<title>{title}</title>\n<style>{Html(css)}</style></head>\n"
+        t'<body class="{"wide" * wide}"><h1>{title}</h1>\n{Html(typeset(body))}'
+        t"<footer>Exported by acp-magic {VERSION}</footer></body></html>\n"
     )

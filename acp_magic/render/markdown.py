@@ -18,6 +18,7 @@ from acp_magic.core.fences import whole_programs
 from acp_magic.core.text import printable
 from acp_magic.render import styles
 from acp_magic.render.code import code_block
+from acp_magic.render.markup import Html, markup
 
 #: In a longer answer, the browser lays out each section only when it is scrolled to.
 _SECTION = 16_000
@@ -66,9 +67,8 @@ def _render_math(_: RendererHTML, tokens: Sequence[Token], index: int, *__: Any)
 
 def _render_image(_: RendererHTML, tokens: Sequence[Token], index: int, *__: Any) -> str:
     """A link, because merely loading an image would tell its host what the URL holds."""
-    source = escape(str(tokens[index].attrGet("src")))
-    label = escape(tokens[index].content or "image")
-    return f'<a href="{source}" target="_blank" rel="noopener noreferrer">{label}</a>'
+    source, label = str(tokens[index].attrGet("src")), tokens[index].content or "image"
+    return markup(t'<a href="{source}" target="_blank" rel="noopener noreferrer">{label}</a>')
 
 
 def _render_styled(self: RendererHTML, tokens: Sequence[Token], index: int, *rest: Any) -> str:
@@ -123,9 +123,9 @@ class Document:
         self.source = printable(text)
         self.tokens = _parser.parse(self.source)
 
-    def html(self) -> str:
+    def html(self) -> Html:
         first, *later = self._sections() if len(self.source) > _SECTION else [self.tokens]
-        return _rendered(first) + "".join(map(_deferred, later))
+        return Html(_rendered(first) + "".join(map(_deferred, later)))
 
     def _sections(self) -> Iterator[list[Token]]:
         start = begun_at = position = 0

@@ -1,8 +1,10 @@
 """Putting a reply into a recording, and taking one out."""
 
+from msgspec import convert
+
 from acp_magic.core import codec
 from acp_magic.core.errors import AcpError
-from acp_magic.core.events import ANSWERED, Recorded
+from acp_magic.core.events import ANSWERED, Ended, Recorded
 from acp_magic.core.turn import Turn
 from acp_magic.recordings.file import Record
 from acp_magic.recordings.keys import Request, digest, is_known
@@ -45,7 +47,9 @@ def _literal_key(reply: Reply, recording: Recording) -> str:
 
 def _turn_of(record: Record, like: Turn) -> Turn:
     turn = codec.decode(record["turn"], like.agent, like.prompt, ".")
-    turn.add(Recorded(record["recorded"]))
+    if sum(isinstance(event, Ended) for event in turn.events) != 1:
+        raise ValueError("it must have one ending")
+    turn.add(Recorded(convert(record["recorded"], str)))
     return turn
 
 
@@ -55,9 +59,10 @@ def replay(reply: Reply, recording: Recording, *, fresh: bool) -> Turn | None:
     if record is None:
         return None
     try:
-        turn, seal = _turn_of(record, reply.turn), record["seal"]
+        turn, seal = _turn_of(record, reply.turn), convert(record["seal"], str)
     except (LookupError, TypeError, ValueError) as error:
-        raise recording.file.fault(record["line"], f"its turn is damaged ({error!r}).") from None
+        problem = f"its turn is damaged ({error!r}). Delete the line."
+        raise recording.file.fault(record["line"], problem) from None
     reply.seal, reply.replayed = seal, True
     return turn
 

@@ -112,7 +112,7 @@ class SessionStore:
 
     def kill_all(self) -> list[Session]:
         ended = self.end(self.sessions())
-        futures.wait(list(self._clearing))
+        self.wait_for_clean_up()
         return ended
 
     def on(self, event: str, callback: Listener) -> Callable[[], None]:
@@ -250,6 +250,9 @@ class SessionStore:
         for future in filter(None, cleaning) if wait else ():
             future.result()
         return ended
+
+    def wait_for_clean_up(self) -> None:
+        futures.wait(list(self._clearing))
 
     def _clean_up(
         self, session: Session, then: Callable[[Isolation], None]

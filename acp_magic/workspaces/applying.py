@@ -14,9 +14,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError, BadInput
-from acp_magic.core.files import walk
+from acp_magic.core.files import parents, walk
 from acp_magic.workspaces.git import GitFailed, blank_repository, git
-from acp_magic.workspaces.selection import parents
 
 _one_at_a_time = threading.Lock()
 

@@ -5,13 +5,13 @@ import os
 import re
 import stat
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from dulwich.config import ConfigFile, StackedConfig
-from dulwich.ignore import IgnoreFilter, IgnoreFilterManager, default_user_ignore_filter_path
+from dulwich.ignore import IgnoreFilter, Pattern, default_user_ignore_filter_path
 from dulwich.index import read_index
 from dulwich.object_format import SHA1, get_object_format
 from dulwich.object_store import iter_tree_contents
@@ -20,6 +20,7 @@ from dulwich.objectspec import AmbiguousShortId, parse_commit, parse_object
 from dulwich.repo import Repo, UnsupportedExtension
 
 from acp_magic.core.errors import BadInput
+from acp_magic.core.files import parents
 
 
 def git_folder(tree: Path) -> Path | None:
@@ -46,6 +47,7 @@ class Checkout:
     def __init__(self, top: Path, repository_of: Path | None = None) -> None:
         """With `repository_of`, the settings are those of another tree's repository."""
         self._top, self._folder = top, git_folder(repository_of or top)
+        self._rules: dict[str, list[tuple[int, Pattern]]] = {}
 
     @cached_property
     def _settings(self) -> StackedConfig:
@@ -55,18 +57,38 @@ class Checkout:
                 own.append(ConfigFile.from_path(common_folder(self._folder) / "config"))
         return StackedConfig([*own, *StackedConfig.default_backends()])
 
-    @cached_property
-    def _rules(self) -> IgnoreFilterManager:
-        paths = [common_folder(self._folder) / "info/exclude"] if self._folder else []
-        paths.append(Path(default_user_ignore_filter_path(self._settings)).expanduser())
-        lists = [IgnoreFilter.from_path(path) for path in paths if os.path.isfile(path)]
-        return IgnoreFilterManager(str(self._top), lists, ignorecase=False)
+    def _rules_in(self, folder: str) -> list[tuple[int, Pattern]]:
+        """Strongest first, each with the length of the path to the folder that it comes from."""
+        if folder not in self._rules:
+            files, outer = [self._top / folder / ".gitignore"], []
+            if folder:
+                outer = self._rules_in(folder.rpartition("/")[0])
+            else:
+                files += [common_folder(self._folder) / "info/exclude"] if self._folder else []
+                files.append(Path(default_user_ignore_filter_path(self._settings)).expanduser())
+            lists = (
+                IgnoreFilter.from_path(file).patterns for file in files if os.path.isfile(file)
+            )
+            start = len(folder) + bool(folder)
+            self._rules[folder] = [(start, rule) for own in lists for rule in own[::-1]] + outer
+        return self._rules[folder]
 
     def ignores(self, path: str, *, folder: bool) -> bool:
-        """By the rules alone, whether or not it is tracked."""
-        with suppress(IsADirectoryError):  # A folder called .gitignore, which git passes over.
-            return bool(self._rules.is_ignored(path + "/" * folder))
-        return False
+        """By the rules alone, whether or not it is tracked. `data/*` counts for the folder too.
+
+        dulwich matches the patterns. Its own walk would apply a folder's rules to that folder.
+        """
+
+        def excluded(path: str, test: Callable[[Pattern, bytes], bool]) -> bool:
+            rules = self._rules_in(path.rpartition("/")[0])
+            found = (rule for start, rule in rules if test(rule, os.fsencode(path[start:])))
+            return next((rule.is_exclude for rule in found), False)
+
+        return (
+            any(excluded(up, lambda rule, name: rule.matches(name, True)) for up in parents(path))
+            or excluded(path, lambda rule, name: rule.matches(name, folder))
+            or (folder and excluded(path, Pattern.reaches_inside))
+        )
 
     def tracked(self) -> list[str]:
         """It may name too many: a split index keeps removed files in its shared parts."""

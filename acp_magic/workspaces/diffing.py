@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError
+from acp_magic.core.files import parents
 from acp_magic.workspaces.git import blank_repository, git, quoted
 from acp_magic.workspaces.patch import Patch
-from acp_magic.workspaces.selection import parents
 from acp_magic.workspaces.snapshot import opened
 
 MAX_CHANGED_BYTES = 200_000_000

@@ -11,8 +11,9 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
+from acp_magic.core.files import parents
 from acp_magic.workspaces.checkout import Checkout
-from acp_magic.workspaces.selection import Selection, parents
+from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.survey import Survey, unreadable
 
 _NEVER = (".ipynb", ".DS_Store")

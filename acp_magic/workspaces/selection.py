@@ -7,14 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from acp_magic.core.errors import BadInput
+from acp_magic.core.files import parents
 from acp_magic.workspaces.checkout import Checkout, git_folder
 
 PathName = str | os.PathLike[str]
-
-
-def parents(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
 
 
 def _enclosing(cwd: Path) -> Path:

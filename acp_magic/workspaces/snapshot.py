@@ -6,9 +6,9 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from acp_magic.core.files import walk
+from acp_magic.core.files import parents, walk
 from acp_magic.workspaces.checkout import Checkout
-from acp_magic.workspaces.selection import Selection, parents
+from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.survey import Survey, is_cache
 
 #: Changes whenever a file is written, replaced or given another mode.

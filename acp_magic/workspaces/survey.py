@@ -9,9 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from acp_magic.core.errors import BadInput
+from acp_magic.core.files import parents
 from acp_magic.workspaces import repository, storage
 from acp_magic.workspaces.checkout import Checkout, git_folder
-from acp_magic.workspaces.selection import Selection, parents
+from acp_magic.workspaces.selection import Selection
 
 MAX_BYTES = 2_000_000_000
 MAX_FILES = 100_000

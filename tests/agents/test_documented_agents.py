@@ -7,6 +7,9 @@ import sys
 import pytest
 
 import acp_magic as acp
+from acp_magic.agents import builtin
+from acp_magic.agents.transport import transport_class
+from acp_magic.transports.acp.transport import AcpTransport
 from tests.support.helpers import SCRIPTED, SUPPORT, make_program
 
 
@@ -140,3 +143,22 @@ def test_zcode_with_background_work_gives_its_whole_answer_and_no_partial_count(
 def test_half_of_zcodes_result_is_no_answer(zcode):
     with pytest.raises(acp.AgentFailed, match="before its turn was over"):
         zcode.ask("cut")
+
+
+@pytest.mark.parametrize(
+    ("command", "quirks_of"),
+    [
+        (["/opt/bin/goose", "acp"], "goose"),
+        (["npx", "@google/gemini-cli", "--acp"], "gemini"),
+        (["cursor-agent", "acp"], "cursor-cli"),
+        (["claude-agent-acp"], "claude"),
+        (["mine", "--provider", "opencode"], None),
+    ],
+)
+def test_a_built_in_program_keeps_its_quirks_under_a_custom_id(command, quirks_of):
+    chosen = transport_class(acp.Agent("custom", command))
+    assert chosen is (builtin.part(quirks_of, "Acp") if quirks_of else AcpTransport)
+
+
+def test_each_built_in_file_is_named_for_its_agent():
+    assert [builtin.definition(name).id for name in builtin.IDS] == list(builtin.IDS)

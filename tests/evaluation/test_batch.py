@@ -1,16 +1,18 @@
 """Many prompts, many agents, many times."""
 
+import contextlib
 import os
 import signal
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
 import acp_magic as acp
-from tests.support.helpers import SCRIPTED
+from tests.support.helpers import SCRIPTED, eventually, is_running
 
 COST = "update('usage_update', used=1, size=1, cost={'amount': 0.4, 'currency': 'USD'}); say('x')"
 
@@ -184,3 +186,27 @@ def test_a_worker_with_other_files_fails_its_run(client, folder):
         table = client.batch([edit, "say('x')"], "fake", isolate=True, executor=pool).metrics
     assert table.status.tolist() == ["ok", "failed"]
     assert "not those that the batch began with" in table.error[1]
+
+
+@contextlib.contextmanager
+def dask_executor(workers):
+    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    cluster = LocalCluster(n_workers=1, threads_per_worker=workers, **local)
+    with cluster, Client(cluster) as dask:
+        yield dask.get_executor()
+
+
+@pytest.mark.parametrize("executor", [ThreadPoolExecutor, ProcessPoolExecutor, dask_executor])
+def test_an_interrupt_stops_the_agents_on_the_workers(client, folder, executor):
+    def interrupt():
+        eventually(lambda: len(list(folder.glob("pid-*"))) == 2, 60)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    deaf = "open(f'pid-{os.getpid()}', 'w'); time.sleep(600)"
+    with executor(2) as pool:
+        threading.Thread(target=interrupt).start()
+        with pytest.warns(UserWarning, match="Interrupted"):
+            assert len(client.batch([deaf] * 6, "fake", executor=pool)) == 0
+        pids = [int(file.name[4:]) for file in folder.glob("pid-*")]
+        eventually(lambda: not any(map(is_running, pids)))
+    assert len(list(folder.glob("pid-*"))) == 2

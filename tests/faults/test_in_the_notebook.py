@@ -7,7 +7,7 @@ import pytest
 import acp_magic as acp
 from tests.render.test_rendering import Inspector
 from tests.support.helpers import is_running
-from tests.support.routes import FRAMED, TRANSPORTS, Magic, magic_route
+from tests.support.routes import FRAMED, TRANSPORTS, Magic
 
 on = pytest.mark.on
 
@@ -85,16 +85,14 @@ def test_cells_that_run_while_others_stream_keep_their_outputs_apart(everyone, f
             assert message["content"]["data"]["text/plain"].startswith(f"From {name},\nonly.\n")
 
 
-@pytest.mark.usefixtures("fake")
-def test_loading_again_doubles_nothing_and_unloading_ends_the_agent(client):
-    with magic_route(client) as route:
-        route.run("%load_ext acp_magic\n%reload_ext acp_magic")
-        pid = int(route.ask("say(str(os.getpid()))").text)
-        assert len(route.outputs) == len(client.manager.replies) == 1
-        assert str(route.shell.events.callbacks).count("note_cell") == 1
-        route.run("%unload_ext acp_magic")
-        assert not is_running(pid)
-        assert "note_cell" not in str(route.shell.events.callbacks)
+def test_loading_again_doubles_nothing_and_unloading_ends_the_agent(everyone, transport):
+    kernel, hooks = everyone(), "str(get_ipython().events.callbacks).count('note_cell')"
+    kernel.run("%load_ext acp_magic\n%reload_ext acp_magic")
+    run = kernel.run(f"%acp on-{transport} --out reply say(str(os.getpid()))")
+    assert len(run.outputs) == kernel.value("len(acp.manager.replies)") == kernel.value(hooks) == 1
+    kernel.run("%unload_ext acp_magic")
+    assert not is_running(int(kernel.value("reply.text")))
+    assert kernel.value(hooks) == 0
 
 
 def test_a_secret_is_in_no_recording_export_or_error(client, route, folder, monkeypatch, transport):

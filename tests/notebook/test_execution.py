@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import time
 
 import pytest
@@ -54,3 +56,28 @@ def test_a_class_from_a_cell_is_described_by_its_source(kernel):
     kernel.run("from dataclasses import dataclass\nclass Order: ...")
     kernel.run(f"from acp_magic.context import describe\n{source}")
     assert kernel.value("describe('Order', Order).text") == source
+
+
+USERS_THREAD = """
+import threading
+go, done = threading.Event(), threading.Event()
+threading.Thread(target=lambda: (go.wait(), print("mi" + "ne", flush=True), done.set())).start()
+"""
+AGENTS_CODE = """
+go.set(); done.wait()
+own = threading.Thread(target=print, args=["its" + " own"]); own.start(); own.join()
+"""
+
+
+def test_the_users_own_thread_prints_to_the_user(kernel, execute):
+    cell = kernel.run(f"{USERS_THREAD}\nresult = execute_in(get_ipython(), {AGENTS_CODE!r})")
+    assert (cell.text, kernel.value("result.text")) == ("mine\n", "its own")
+
+
+def test_it_does_so_in_a_terminal_too():
+    code = f"""{USERS_THREAD}
+from acp_magic.notebook.execution import execute_in
+print("Agent:", execute_in(get_ipython(), {AGENTS_CODE!r}).text)
+"""
+    printed = subprocess.check_output([sys.executable, "-m", "IPython", "-c", code], text=True)
+    assert printed.endswith("mine\nAgent: its own\n")

@@ -199,4 +199,14 @@ def test_a_rerun_takes_back_the_cells_earlier_options_and_agent(kernel):
     assert ("files, A" in recalled, "files, B" in recalled) == (True, False)
     for line, isolated in (("demo --isolate", True), ("demo", False)):
         model(line, "A")
-        assert kernel.value("r.session.cwd != r.session.folder") == isolated
+        assert kernel.value("r.session.cwd != __import__('os').getcwd()") == isolated
+
+
+def test_the_small_magics_parse_and_explain_their_flags_as_the_large_one_does(kernel):
+    assert "Did you mean --tools?" in kernel.run("%acp_metrics --tool").error
+    assert "--mode needs a value" in kernel.run("%acp_record a.jsonl --mode").error
+    assert "takes no argument claude" in kernel.run("%acp_sessions claude").error
+    assert not kernel.run("%acp_record --mode=record 'a b.jsonl'  # Ask again.").error
+    assert kernel.run("%acp_record").text == "Recording to a b.jsonl, in record mode.\n"
+    told = kernel.value("get_ipython().find_line_magic('acp_record').__doc__")
+    assert "--prune \n        Drop the turns" in told

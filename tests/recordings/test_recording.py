@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import acp_magic as acp
+from acp_magic.notebook.recording import record
 from acp_magic.replies.records import save_earlier
 from tests.support.helpers import LOAD, SCRIPTED, eventually
 from tests.support.kernel import Kernel
@@ -352,7 +353,7 @@ def test_saving_earlier_covers_targets_and_scored_batches(client, file, replay):
         ).replies[0].text
 
     live = run()
-    assert save_earlier(client.manager.replies, client.recording(file)) == 0
+    record(client.manager, [str(file)], save_earlier=True, off=True)
     with replay():
         assert run() == live
 

@@ -3,6 +3,7 @@ import sys
 import pytest
 
 import acp_magic as acp
+from acp_magic.agents import builtin
 from acp_magic.core.events import Notice, Text
 from tests.support.helpers import SUPPORT, eventually, is_running
 from tests.support.stage import Stage
@@ -150,4 +151,20 @@ def test_a_program_whose_hook_does_not_fit_is_not_run(client, folder):
     client.register_agent(acp.Agent("other", command, "pty", dialect=hooked))
     with pytest.raises(acp.AgentExited, match="cannot drive this version"):
         client.ask("other", "Hello")
+    assert not (folder / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("agent", "package"), [("aider", "aider-chat"), ("interpreter", "open-interpreter")]
+)
+def test_a_hook_refuses_a_version_that_it_was_not_made_for(client, folder, agent, package):
+    about = folder / f"{package.replace('-', '_')}-9.1.0.dist-info"
+    about.mkdir()
+    (about / "METADATA").write_text(f"Name: {package}\nVersion: 9.1.0\n")
+    found = builtin.definition(agent)
+    hooked = (found.variants or [found])[0].dialect
+    command = [sys.executable, "-c", "open('ran', 'w')"]
+    client.register_agent(acp.Agent("new", command, "pty", dialect=hooked))
+    with pytest.raises(acp.AgentExited, match=rf"{package} is at 9\.1\.0.*Install {package}==0\."):
+        client.ask("new", "Hello", env={"PYTHONPATH": str(folder)})
     assert not (folder / "ran").exists()
