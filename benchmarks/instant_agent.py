@@ -52,6 +52,7 @@ SECTION = (
 numbers = count()  # No two code blocks are the same, so no cache can help.
 ANSWERS = {
     "hello": lambda: [text("Hello.")],
+    "bold": lambda: [text("**Hello.**")],
     "second": lambda: time.sleep(1) or [text("Hello.")],
     "chunks": lambda: (text(f"w{n:05} ") for n in range(20_000)),
     "markdown": lambda: cut("".join(map(SECTION.format, islice(numbers, 1650))), 7),

@@ -18,7 +18,7 @@ WARM_TURNS, WARM_SECONDS = 30, 2
 FIRST, WARM, CHUNKS = "load and first answer", "warm turn", "20,000 chunks"
 COMPARED = "three 1 s agents compared"
 #: How many times faster than the best peer.
-TARGETS = {FIRST: 5, WARM: 1, CHUNKS: 4, COMPARED: 4}
+TARGETS = {FIRST: 6, WARM: 1, CHUNKS: 4, COMPARED: 4}
 COMPARE = {
     OURS: f"%%acp {','.join(THREE)}\ngive:second",
     ACPX: f"%%bash\nacpx compare {' '.join(THREE)} give:second",
@@ -71,8 +71,6 @@ def report(medians):
             times = min(medians[peer][name] for peer in PEERS if name in medians[peer]) / ours
             lead, verdict = f"{times:.1f}x", f"{target}x: {'met' if times >= target else 'missed'}"
         print(f"| {name}{unit} | {' | '.join(cells)} | {lead} | {verdict} |")
-    ratio = medians[OURS][WARM] / medians[FLOOR][WARM]
-    print(f"\nA warm turn takes {ratio:.1f}x the floor; 2x: {'met' if ratio < 2 else 'missed'}.")
 
 
 def main():

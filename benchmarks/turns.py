@@ -3,16 +3,18 @@
 import json
 import time
 from collections import defaultdict
-from pathlib import Path
+from contextlib import closing
+from itertools import product
 from statistics import median
 
 import psutil
 
 from benchmarks.floor import AGENT
+from tests.support.helpers import ROOT
 from tests.support.kernel import Kernel
 
 KERNELS = 7
-WARM_TURNS = 30
+WARM_TURNS = 100
 CLIENTS = {
     "floor": ("%load_ext benchmarks.floor", "%%floor", "from benchmarks.floor import ask"),
     "ours": (
@@ -29,7 +31,10 @@ LARGE = {
     "tools": "2,000 tool calls",
     "diff": "a diff of a 10,000-line file",
 }
-TARGETS = {"load and first answer": 4, "warm turn": 2, "20,000 chunks": 2}
+#: A fresh kernel gives only one such figure, so these take more kernels.
+FIRST_ANSWERS = {"hello": "load and first answer", "bold": "load and first answer, in Markdown"}
+FIRST_KERNELS = 21
+TARGETS = {"load and first answer": 2, "warm turn": 1.2, "20,000 chunks": 2}
 
 
 def timed(kernel, code):
@@ -40,13 +45,17 @@ def timed(kernel, code):
     return seconds, run
 
 
+def first_answer(load, magic, prompt):
+    with closing(Kernel(ROOT)) as kernel:
+        return timed(kernel, load)[0] + timed(kernel, f"{magic}\ngive:{prompt}")[0]
+
+
 def measure(load, magic, python):
-    kernel = Kernel(Path(__file__).parents[1])
+    kernel = Kernel(ROOT)
     try:
         process = psutil.Process(kernel.value("__import__('os').getpid()"))
         times, bare = {}, process.memory_info().rss
         times["load"] = timed(kernel, load)[0]
-        times["load and first answer"] = times["load"] + timed(kernel, f"{magic}\ngive:hello")[0]
         times["warm turn"] = median(
             timed(kernel, f"{magic}\ngive:hello")[0] for _ in range(WARM_TURNS)
         )
@@ -75,6 +84,8 @@ def measure(load, magic, python):
 
 def main():
     times, costs = (defaultdict(lambda: defaultdict(list)) for _ in range(2))
+    for _, prompt, client in product(range(FIRST_KERNELS), FIRST_ANSWERS, CLIENTS):
+        times[FIRST_ANSWERS[prompt]][client].append(first_answer(*CLIENTS[client][:2], prompt))
     for _ in range(KERNELS):
         for client, cells in CLIENTS.items():
             for table, figures in zip((times, costs), measure(*cells), strict=True):
@@ -85,7 +96,7 @@ def main():
         floor, ours = (median(figures[client]) * 1000 for client in CLIENTS)
         target = TARGETS.get(name)
         verdict = f"{target}x: {'met' if ours <= target * floor else 'missed'}" if target else ""
-        print(f"| {name} | {floor:.1f} | {ours:.1f} | {ours / floor:.1f}x | {verdict} |")
+        print(f"| {name} | {floor:.1f} | {ours:.1f} | {ours / floor:.2f}x | {verdict} |")
     print("\n| cost | floor | acp-magic |\n|---|---|---|")
     for name, figures in costs.items():
         print(f"| {name} | {median(figures['floor']):.3g} | {median(figures['ours']):.3g} |")

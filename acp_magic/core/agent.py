@@ -12,7 +12,7 @@ from acp_magic.core.flags import environment, words
 
 TRANSPORTS = ("acp", "claude", "codex", "pty", "exec", "stdio")
 CONSENTS = ("asks", "read-only", "unasked")
-_SHELL_SYNTAX = re.compile(r"[;&|<>`$\r\n]")
+_SHELL_SYNTAX = r"[;&|<>`$\r\n]"
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class Agent:
 
     def _version_words(self, given: Sequence[str] | str) -> tuple[str, ...]:
         if isinstance(given, str):
-            if syntax := _SHELL_SYNTAX.search(given):
+            if syntax := re.search(_SHELL_SYNTAX, given):
                 raise ValueError(f"must not hold {syntax[0]!r}, as no shell runs it")
             given = shlex.split(given)
             program = self.command[0]

@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from acp_magic.core.errors import AcpError
-from acp_magic.core.forms import Form
+lazy from acp_magic.core.forms import Form
+
+# A dataclass evaluates its annotations, which would import the forms. An alias stays lazy.
+type _Form = Form
 
 Status = Literal["ok", "truncated", "refused", "cancelled", "timeout", "failed"]
 #: The statuses of a turn that gave an answer to score; a refusal gives none.
@@ -27,35 +30,47 @@ class PlanStep(NamedTuple):
     status: str
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Event:
-    #: Seconds since the turn began.
-    at: float = field(default=0.0, kw_only=True, compare=False, repr=False)
+    """Its methods are written once, as generating them for each class slows the first answer."""
+
+    #: Seconds since the turn began. It is no part of equality.
+    at: float = field(default=0.0, kw_only=True)
+
+    def _content(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__match_args__}  # type: ignore[var-annotated]
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and other._content() == self._content()
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in self._content().items())
+        return f"{type(self).__name__}({fields})"
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Ready(Event):
     """The agent has started and can take a prompt."""
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Text(Event):
     text: str
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Retracted(Event):
     """The last `length` characters of `Text` are void, as when a model call is tried again."""
 
     length: int
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Thought(Event):
     text: str
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Notice(Event):
     """A remark from the agent's program or from us, which is no part of the answer."""
 
@@ -65,14 +80,14 @@ class Notice(Event):
     passing: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Plan(Event):
     """The whole plan, replacing any earlier one."""
 
     steps: list[PlanStep]
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class ToolUpdate(Event):
     """News of a tool call: `changes` maps fields of `ToolCall` to their new values."""
 
@@ -80,7 +95,7 @@ class ToolUpdate(Event):
     changes: dict[str, Any]
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class PermissionRequest(Event):
     """The agent waits for consent to a tool call that it has already announced."""
 
@@ -92,20 +107,20 @@ class PermissionRequest(Event):
     ours: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class FormRequest(Event):
     """The agent waits for the user to answer a question."""
 
     id: int
-    form: Form
+    form: _Form
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class RequestWithdrawn(Event):
     id: int
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Decision(Event):
     tool_id: str
     allowed: bool
@@ -113,7 +128,7 @@ class Decision(Event):
     by: str
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Usage(Event):
     """An amount to add to the turn's figures. None is "not reported", which is not zero."""
 
@@ -124,18 +139,18 @@ class Usage(Event):
     cost_usd: float | None = None
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class ModelUsed(Event):
     name: str
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Ended(Event):
     status: Status
     error: AcpError | None = None
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Changed(Event):
     """All that differs in a private copy, since it was made."""
 
@@ -146,7 +161,7 @@ class Changed(Event):
     redacted: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Checked(Event):
     check: str
     #: None if it could not run.
@@ -155,12 +170,12 @@ class Checked(Event):
     problem: str | None
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Recorded(Event):
     when: str
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Exited(Event):
     """The agent's process is gone; `error` says how."""
 

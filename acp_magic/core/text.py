@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable
 lazy from difflib import get_close_matches
 
-_ESCAPES = re.compile(
+# Compiled on first use, which a plain answer never needs.
+_ESCAPES = (
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
     r"|\x1b[\]P^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links and device strings
     r"|\x1b[ -/]*[0-~]"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 )
-_HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]")
+_HIDDEN = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]"
 
 
 def well_formed(text: str) -> str:
@@ -22,12 +23,14 @@ def well_formed(text: str) -> str:
 
 def printable(text: str) -> str:
     """Drop terminal escapes and control characters."""
-    return _ESCAPES.sub("", well_formed(text))
+    return text if text.isprintable() else re.sub(_ESCAPES, "", well_formed(text))
 
 
 def revealed(text: str) -> str:
     """Spell out what cannot be seen: dropping it could disguise a command that awaits consent."""
-    return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], well_formed(text))
+    if text.isprintable():
+        return text
+    return re.sub(_HIDDEN, lambda match: ascii(match[0])[1:-1], well_formed(text))
 
 
 def one_line(text: str, width: int = 100) -> str:

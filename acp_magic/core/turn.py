@@ -15,12 +15,12 @@ _UNFINISHED = ("pending", "in_progress")
 _FIGURES = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd")
 
 
-@dataclass(eq=False)
 class Passage:
     """A run of answer text, or of thought, with nothing in between."""
 
-    thought: bool
-    chunks: list[str] = field(default_factory=list)
+    def __init__(self, thought: bool) -> None:
+        self.thought = thought
+        self.chunks: list[str] = []
 
     @property
     def text(self) -> str:

@@ -10,7 +10,6 @@ from IPython.core.completer import (
     CompletionContext,
     SimpleCompletion,
     SimpleMatcherResult,
-    context_matcher,
 )
 
 from acp_magic.core.errors import BadInput
@@ -130,23 +129,17 @@ def _offer(shell: Any, store: SessionStore, magic: str, text: str) -> Offer:
     return word, flags
 
 
-def make_matcher(shell: Any, store: SessionStore) -> Any:
-    """A matcher for `shell.Completer.custom_matchers`."""
-
-    @context_matcher(identifier="acp_magic")  # type: ignore[untyped-decorator]
-    def matcher(context: CompletionContext) -> SimpleMatcherResult:
-        ours = _OUR_LINE.fullmatch(context.text_until_cursor)
-        if not ours:
-            return {"completions": []}
-        above = "".join(context.full_text.split("\n")[: context.cursor_line]).strip()
-        if above.startswith("%%acp") or (above and ours[1] == "%%"):
-            return {"completions": []}
-        fragment, words = _offer(shell, store, ours[2], ours[3])
-        found = sorted({word for word in words if word.lower().startswith(fragment.lower())})
-        return {
-            "completions": [SimpleCompletion(word, type="param") for word in found],
-            "matched_fragment": fragment,
-            "suppress": True,
-        }
-
-    return matcher
+def complete(shell: Any, store: SessionStore, context: CompletionContext) -> SimpleMatcherResult:
+    ours = _OUR_LINE.fullmatch(context.text_until_cursor)
+    if not ours:
+        return {"completions": []}
+    above = "".join(context.full_text.split("\n")[: context.cursor_line]).strip()
+    if above.startswith("%%acp") or (above and ours[1] == "%%"):
+        return {"completions": []}
+    fragment, words = _offer(shell, store, ours[2], ours[3])
+    found = sorted({word for word in words if word.lower().startswith(fragment.lower())})
+    return {
+        "completions": [SimpleCompletion(word, type="param") for word in found],
+        "matched_fragment": fragment,
+        "suppress": True,
+    }

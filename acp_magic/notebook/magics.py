@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
+from IPython.core.completer import context_matcher
 from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult
 from IPython.core.magic import line_cell_magic, line_magic, magics_class, no_var_expand
 lazy from pandas import DataFrame
@@ -13,10 +14,10 @@ from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.flags import Flag
 from acp_magic.core.options import FLAGS
 from acp_magic.notebook.as_typed import AcpLine, body_as_typed, is_assigned
-from acp_magic.notebook.completion import make_matcher
 from acp_magic.notebook.line import parse_arguments, parse_line
 from acp_magic.notebook.settings import Settings
 from acp_magic.sessions.store import SessionStore
+lazy from acp_magic.notebook.completion import complete
 lazy from acp_magic.notebook.execution import execute_in
 lazy from acp_magic.notebook.exporting import export
 lazy from acp_magic.notebook.failures import Failure
@@ -230,7 +231,7 @@ def load(shell: Any, store: SessionStore) -> None:
     shell.events.register("pre_run_cell", magics.note_cell)
     shell.events.register("post_run_cell", magics.note_result)
     shell.input_transformer_manager.token_transformers.append(AcpLine)
-    magics.matcher = make_matcher(shell, store)
+    magics.matcher = context_matcher(identifier="acp_magic")(lambda at: complete(shell, store, at))
     shell.Completer.custom_matchers.append(magics.matcher)
     store.settings.namespace = shell.user_ns
     store.settings.execute = lambda code: execute_in(shell, code)

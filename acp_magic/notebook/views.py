@@ -7,13 +7,14 @@ from typing import Any
 
 from IPython.display import DisplayHandle, clear_output
 
-from acp_magic.notebook.terminal import TerminalView
 from acp_magic.turns.pending import PendingForm
 from acp_magic.turns.run import Run
 from acp_magic.turns.watcher import Watcher
 lazy from acp_magic.evaluation.comparison import Comparison
 lazy from acp_magic.notebook.live import LiveCards
+lazy from acp_magic.notebook.terminal import TerminalView
 lazy from acp_magic.render.bundle import bundle
+lazy from acp_magic.render.markdown import Document
 
 #: A turn that ends sooner than this needs no widget at all.
 FIRST_PAINT_S = 0.15
@@ -29,6 +30,7 @@ class StaticView(Watcher):
         self._handle = DisplayHandle()
         self._reserved = False
         self._events_drawn = 0
+        self._first_paint = math.inf if self._options["quiet"] else time.monotonic() + FIRST_PAINT_S
 
     def reserve_place(self) -> None:
         """For --bg: a thread's output lands in whichever cell runs, but an update does not."""
@@ -37,10 +39,14 @@ class StaticView(Watcher):
             self._reserved = True
 
     def show(self, runs: Sequence[Run]) -> float:
-        if not self._options["quiet"]:
-            # Needed at the end in any case, so load it while the agent is busy.
-            _ = bundle
-        return super().show(runs)
+        """What the output will need is loaded meanwhile: the parser only if there is time."""
+        if self._options["quiet"]:
+            return math.inf
+        _ = bundle
+        if time.monotonic() < self._first_paint:
+            return self._first_paint
+        _ = Document
+        return math.inf
 
     def finish(self) -> None:
         """Called once, however the turns ended."""
@@ -102,13 +108,12 @@ class LiveView(StaticView):
         super().__init__(runs, comparison)
         self._kernel, self._whole_cell = kernel, whole_cell
         self._cards: LiveCards | None = None
-        self._first_paint = math.inf if self._options["quiet"] else time.monotonic() + FIRST_PAINT_S
         self._typed = False
 
     def show(self, runs: Sequence[Run]) -> float:
         if self._cards is None:
             if not any(run.waiting for run in runs) and time.monotonic() < self._first_paint:
-                return min(self._first_paint, super().show(runs))
+                return super().show(runs)
             self._open_cards()
         assert self._cards is not None
         return self._cards.refresh()

@@ -4,23 +4,23 @@ A killed kernel runs no clean-up, so this script does it from outside. It holds 
 socket, the lifeline; when the other end closes, for whatever reason, it ends the whole tree.
 It writes two lines on the lifeline: the command's pid, then its exit code.
 
-    python -I -S guard.py LIFELINE_FD PSUTIL_FOLDER SCRATCH COMMAND...
+    Arguments: LIFELINE_FD PSUTIL_FOLDER SCRATCH COMMAND...
 
 SCRATCH, unless empty, is a folder to remove at the end, as it may hold secrets.
-It starts before every agent, so it imports as little as it can.
+Every agent waits for it to start, so until then it uses only modules that are written in C.
 """
 
-# `signal` only wraps this in enums, which would add a fifth to the time that we take to start.
 import _signal as signal  # type: ignore[import-not-found]
-import os
-import select
 import sys
-import time
+lazy import _ctypes
 lazy import contextlib
-lazy import ctypes
 lazy import fcntl
+lazy import os
+lazy import posix
+lazy import select
 lazy import shutil
 lazy import termios
+lazy import time
 
 lazy import psutil
 
@@ -31,20 +31,21 @@ _PR_SET_CHILD_SUBREAPER = 36
 def adopt_orphans() -> None:
     """Make daemons that detach from the command our children, so that they can be found."""
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]
+        _ctypes.call_function(prctl, (_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 
 
 def start(command: list[str]) -> int:
-    if pid := os.fork():
+    if pid := posix.fork():
         return pid
     try:
-        os.setsid()
-        if os.isatty(0):
+        posix.setsid()
+        if posix.isatty(0):
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)  # So that Ctrl-C and /dev/tty work.
         # Python and ipykernel ignore these, and an ignored signal stays so across exec.
         for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
-        os.execv(command[0], command)
+        posix.execv(command[0], command)
     except OSError as error:
         os.write(2, f"Cannot run {command[0]}: {error.strerror}\n".encode())
     finally:
@@ -117,8 +118,8 @@ def main() -> None:
     given, psutil_folder, scratch, *command = sys.argv[1:]
     sys.path.append(psutil_folder)
     # A copy is not inherited by the command, and has a number low enough for select().
-    lifeline = os.dup(int(given))
-    os.close(int(given))
+    lifeline = posix.dup(int(given))
+    posix.close(int(given))
     adopt_orphans()
     guard = Guard(lifeline, start(command))
     nowhere = os.open(os.devnull, os.O_RDWR)
@@ -129,7 +130,3 @@ def main() -> None:
     guard.end_all()
     if scratch:
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-if __name__ == "__main__":
-    main()

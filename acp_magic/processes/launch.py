@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from acp_magic.core.agent import Agent
 from acp_magic.core.errors import BadInput
@@ -13,15 +12,17 @@ from acp_magic.core.text import suggestion
 LATEST = "<latest>"
 
 
-@dataclass(frozen=True)
-class Extras:
+class Extras(NamedTuple):
     """Additions to the command line and environment. `files` are written in `{scratch}`."""
 
     args: Sequence[str] = ()
-    env: Mapping[str, str] = field(default=frozendict(), repr=False)
-    files: Mapping[str, str] = field(default=frozendict(), repr=False)
+    env: Mapping[str, str] = frozendict()
+    files: Mapping[str, str] = frozendict()
     #: The command of the hook that these set up. No prompt is sent unless it is seen to load.
-    hook: str = field(default="", repr=False)
+    hook: str = ""
+
+    def __repr__(self) -> str:
+        return f"Extras({self.args})"  # The rest may hold secrets.
 
 
 def merged_env(workspace: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
@@ -34,28 +35,30 @@ def merged_env(workspace: Mapping[str, str], given: Mapping[str, str]) -> dict[s
     return {**workspace, **given, **joined}
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     """A turn that needs a different launch gets a new process."""
 
     agent: Agent
     program: str
     cwd: str
-    env: Mapping[str, str] = field(default=frozendict(), repr=False)
+    env: Mapping[str, str] = frozendict()
     args: Sequence[str] = ()
     model: str | None = None
     effort: str | None = None
     #: In the agent's own words; None for its usual mode.
     mode: str | None = None
     add_dirs: Sequence[str] = ()
-    mcp_servers: Mapping[str, Mapping[str, Any]] = field(default=frozendict(), repr=False)
+    mcp_servers: Mapping[str, Mapping[str, Any]] = frozendict()
     #: The names of our own tools, if one of the servers is ours.
     tools: tuple[str, ...] = ()
     #: The top of its private copy, under --isolate, and the variables that go with that.
     workspace: str | None = None
-    workspace_env: Mapping[str, str] = field(default=frozendict(), repr=False)
+    workspace_env: Mapping[str, str] = frozendict()
     #: The turn's deny rules, in the form that the agent takes them.
     restrictions: Extras = Extras()
+
+    def __repr__(self) -> str:
+        return f"<Launch of {self.agent.id} in {self.cwd}>"  # The rest may hold secrets.
 
     @property
     def added_env(self) -> dict[str, str]:

@@ -18,13 +18,16 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 lazy import termios
 
-import pexpect
-from pexpect.fdpexpect import fdspawn
-from pexpect.utils import poll_ignore_interrupts
+lazy import pexpect
+lazy from pexpect.fdpexpect import fdspawn
+lazy from pexpect.utils import poll_ignore_interrupts
 
 from acp_magic.core.platforms import require_posix
 
-_GUARD = Path(__file__).with_name("guard.py")
+# Imported rather than run as a script, which would be compiled anew each time.
+_RUN_GUARD = (
+    f"import sys; sys.path.append({os.path.dirname(__file__)!a}); import guard; guard.main()"
+)
 _READ_SIZE = 1 << 16
 _STDERR_TAIL = 1 << 16
 # More than a pipe can hold; a descendant that keeps writing must not delay news of the exit.
@@ -135,9 +138,9 @@ class Process:
             for fd in (from_stdout, from_stderr, self._woken, self._wake):
                 ours.callback(os.close, fd)
             os.set_blocking(to_stdin, False)
-            self._stdin: fdspawn[bytes] = fdspawn(to_stdin)
-            ours.callback(self._stdin.close)
-            guard = [sys.executable, "-I", "-S", str(_GUARD), str(far_end.fileno())]
+            unwrapped = ours.enter_context(contextlib.ExitStack())
+            unwrapped.callback(os.close, to_stdin)
+            guard = [sys.executable, "-I", "-S", "-c", _RUN_GUARD, str(far_end.fileno())]
             self._guard = subprocess.Popen(
                 [*guard, _psutil_folder(), *arguments],
                 stdin=stdin,
@@ -149,6 +152,10 @@ class Process:
                 # Out of the kernel's process group, to which an interrupt is sent.
                 start_new_session=True,
             )
+            # Only now, so that pexpect is imported while the child starts.
+            self._stdin: fdspawn[bytes] = fdspawn(to_stdin)
+            unwrapped.pop_all()
+            ours.callback(self._stdin.close)
             self._descriptors = ours.pop_all()
         self._streams = {
             from_stdout: ("stdout", _reader(from_stdout)),

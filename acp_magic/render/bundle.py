@@ -1,12 +1,26 @@
 """A finished turn as one output in three formats."""
 
+import re
+
 from acp_magic.core.events import Notice
 from acp_magic.core.text import fenced
 from acp_magic.core.turn import Block, Passage, Turn
 from acp_magic.render import html, plain, wording
 from acp_magic.render.budget import LEFT_OUT, Budget
 from acp_magic.render.inert import inert_markdown, inert_text
-from acp_magic.render.markdown import Document
+from acp_magic.render.markup import Html
+lazy from acp_magic.render.markdown import Document
+
+#: One line with nothing that Markdown or HTML could take for markup, such as "Yes." or "42".
+_PLAIN = re.compile(r"(?!\d+\.)[^\W_]([^\W_]|[ ,.;?'])*+(?<! )")
+
+
+def _prose(source: str) -> tuple[str, str, str]:
+    """As HTML, Markdown and text."""
+    if _PLAIN.fullmatch(source):  # Loading the parser takes longer than the rest of a short turn.
+        return Html(f"<p>{source}</p>\n"), source, source
+    document = Document(source)
+    return document.html(), inert_markdown(document), document.source.strip("\n")
 
 
 def aside_html(block: Block, turn: Turn) -> str:
@@ -37,10 +51,8 @@ def bundle(turn: Turn, *, with_error: bool = True) -> dict[str, str]:
             if budget.admits_aside():
                 add_aside(block)
         elif source := budget.prose(block.text):
-            document = Document(source)
-            page.append(document.html())
-            markdown.append(inert_markdown(document))
-            text.append(document.source.strip("\n"))
+            for form, part in zip((page, markdown, text), _prose(source), strict=True):
+                form.append(part)
     if budget.exceeded:
         add_aside(LEFT_OUT)
     error = wording.failure(turn) if with_error else ""

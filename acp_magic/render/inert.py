@@ -3,7 +3,7 @@
 import re
 
 from acp_magic.core.text import fenced
-from acp_magic.render.markdown import Document
+lazy from acp_magic.render.markdown import Document
 
 _RISKY = r"<|!(?=\[)|(?<=\])[(:](?! ?(?:https?://|mailto:))|`(?=``)|~(?=~~)"
 _RISKY_OR_CODE = re.compile(rf"(?<!`)`(?P<code>[^`\n]+)`(?!`)|{_RISKY}")

@@ -17,7 +17,7 @@ def _escaped(value: Any) -> str:
     if type(value) is Html:
         return value
     if isinstance(value, str):
-        return escape(value if value.isprintable() else printable(value))
+        return escape(printable(value))
     return "".join(map(_escaped, value))
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from acp_magic.core.events import Notice, PlanStep
-from acp_magic.core.forms import Field, Form
 from acp_magic.core.text import one_line, printable, revealed
 from acp_magic.core.turn import Block, Passage, ToolCall, Turn
 from acp_magic.render import wording
+lazy from acp_magic.core.forms import Field, Form
 
 
 def _tool_line(call: ToolCall, turn: Turn) -> str:

@@ -16,7 +16,7 @@ lazy from acp_magic.transports.shapes import flaw_in
 
 Json = dict[str, Any]
 
-_TITLES = re.compile(r"\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
+_TITLES = r"\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)"
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -24,7 +24,7 @@ def parse_frame(line: str) -> Json | None:
     """The object on this line, even behind terminal escapes; None for a log line."""
     if line[:1] != "{":
         # A window title may hold a brace of its own.
-        lead, brace, rest = _TITLES.sub("", line).partition("{")
+        lead, brace, rest = re.sub(_TITLES, "", line).partition("{")
         if not brace or printable(lead).strip("\ufeff \t"):
             return None
         line = brace + rest

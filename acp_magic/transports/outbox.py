@@ -6,10 +6,10 @@ from typing import Any
 
 from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError
-from acp_magic.core.forms import Form
 from acp_magic.transports import notices
 from acp_magic.transports.limits import Allowance
 from acp_magic.transports.sizes import Misshapen
+lazy from acp_magic.core.forms import Form
 
 #: Sends the agent the answer to one of its requests.
 Respond = Callable[[Any], None]

@@ -1,11 +1,10 @@
 """All that one turn leaves for the next: history, options, process, private copy and grants."""
 
-import copy
 import os
 import threading
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
+from copy import copy
 
 from acp_magic.agents.registry import Registry
 from acp_magic.core.errors import AgentExited
@@ -73,13 +72,12 @@ class Conversation:
         """Left until a live turn, as a replay needs no agent installed."""
         if not self.launch.program:
             found = self.agents.first_installed([self.launch.agent.id])
-            self.launch = replace(self.launch, agent=found.definition, program=found.path or "")
+            self.launch = self.launch._replace(agent=found.definition, program=found.path or "")
 
     def launch_with(self, options: Options) -> Launch:
         """Options that are not given stay as they were."""
         launch, args, servers = self.launch, options["args"], options["mcp_servers"]
-        return replace(
-            launch,
+        return launch._replace(
             env={**launch.env, **options["env"]},
             args=launch.args if args is None else args,
             model=options["model"] or launch.model,
@@ -92,14 +90,13 @@ class Conversation:
         """For later turns, without the parts that last only one."""
         ours = KERNEL_SERVER if used.tools else None
         servers = {name: server for name, server in used.mcp_servers.items() if name != ours}
-        self.launch = replace(used, restrictions=Extras(), mode=None, mcp_servers=servers, tools=())
+        self.launch = used._replace(restrictions=Extras(), mode=None, mcp_servers=servers, tools=())
 
-    def move_into(self, copy: Workspace) -> None:
-        top = os.path.relpath(copy.root, copy.cwd)
-        self.privacy.folders |= {str(copy.origin): top, str(copy.root): top, str(copy.cwd): "."}
-        self.launch = replace(
-            self.launch, cwd=str(copy.cwd), workspace=str(copy.root), workspace_env=copy.env
-        )
+    def move_into(self, workspace: Workspace) -> None:
+        root, cwd = str(workspace.root), str(workspace.cwd)
+        top = os.path.relpath(root, cwd)
+        self.privacy.folders |= {str(workspace.origin): top, root: top, cwd: "."}
+        self.launch = self.launch._replace(cwd=cwd, workspace=root, workspace_env=workspace.env)
 
     def add_live_turn(self, entry: Entry) -> None:
         """Also notes what the process, and the conversation that the agent stores, now know."""
@@ -122,7 +119,7 @@ class Conversation:
 
     def rewind(self, cell: Cell) -> tuple[str | None, Callable[[], None]]:
         """Go back to before the cell's last run. Returns a note for the card, and an undo."""
-        history, launch, transport = copy.copy(self.history), self.launch, self.transport
+        history, launch, transport = copy(self.history), self.launch, self.transport
         note = self.history.rewind(cell)
         if not note or history.inherited:
             return note, lambda: None
@@ -137,7 +134,7 @@ class Conversation:
         return note, undo
 
     def _restore_options(self, earlier: Launch) -> None:
-        self.launch = replace(self.launch, **{name: getattr(earlier, name) for name in _REWOUND})
+        self.launch = self.launch._replace(**{name: getattr(earlier, name) for name in _REWOUND})
 
     def join_line(self, mailbox: Mailbox) -> None:
         with self.lock:

@@ -3,20 +3,16 @@
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
 from acp_magic.core import events as ev
-from acp_magic.core.forms import Form
 from acp_magic.core.turn import KERNEL_PREFIX, ToolCall, Turn
 from acp_magic.processes.launch import Extras
 from acp_magic.turns.policy import Policy
+lazy from acp_magic.core.forms import Form
 lazy from acp_magic.rules import Rule, grants_for
 lazy from acp_magic.transports.base import Transport
-
-# A dataclass evaluates its annotations, which would import the rules. An alias stays lazy.
-type _Rules = tuple[Rule, ...]
 
 _INSPECTING = (f"{KERNEL_PREFIX}list_variables", f"{KERNEL_PREFIX}describe_variable")
 
@@ -27,26 +23,24 @@ class Choice(Enum):
     DENY = "Deny"
 
 
-@dataclass(frozen=True, eq=False)
 class PendingPermission:
     """A permission request that is the user's to decide."""
 
-    id: int
-    call: ToolCall
-    #: The rules that "Allow for this session" would grant; none if no rule fits the call.
-    grants: _Rules
+    def __init__(self, request_id: int, call: ToolCall, grants: tuple[Rule, ...]) -> None:
+        self.id, self.call = request_id, call
+        #: The rules that "Allow for this session" would grant; none if no rule fits the call.
+        self.grants = grants
 
     @property
     def choices(self) -> list[Choice]:
         return [choice for choice in Choice if self.grants or choice is not Choice.SESSION]
 
 
-@dataclass(frozen=True, eq=False)
 class PendingForm:
     """A question from the agent that is the user's to answer."""
 
-    id: int
-    form: Form
+    def __init__(self, request_id: int, form: Form) -> None:
+        self.id, self.form = request_id, form
 
 
 Pending = PendingPermission | PendingForm

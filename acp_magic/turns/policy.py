@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from acp_magic.core.errors import BadInput
@@ -54,12 +53,12 @@ class Policy:
 
     def applied_to(self, launch: Launch) -> Launch:
         """The launch under which these rules hold. Refuses if there is none."""
-        launch = replace(launch, mode=self._mode(launch))
+        launch = launch._replace(mode=self._mode(launch))
         if not self._denied:
             return launch
         env = launch.settings_env
-        return replace(
-            launch, restrictions=restrictions(launch.agent, self._denied, launch.cwd, env)
+        return launch._replace(
+            restrictions=restrictions(launch.agent, self._denied, launch.cwd, env)
         )
 
     def note(self, launch: Launch) -> str | None:

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -40,7 +39,7 @@ def serving_tools(run: Run, launch: Launch) -> Iterator[Launch]:
         toolbox.offer(offered)
         toolbox.open(_ToolCalls(run).dispatch)
     try:
-        yield replace(launch, mcp_servers=servers, tools=names)
+        yield launch._replace(mcp_servers=servers, tools=names)
     finally:
         toolbox.shut()
 

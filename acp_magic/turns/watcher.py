@@ -6,15 +6,15 @@ from typing import Any
 
 from acp_magic.core.errors import BadInput
 from acp_magic.core.events import Event
-from acp_magic.core.forms import Form
 from acp_magic.core.turn import ToolCall
 from acp_magic.turns.pending import Choice, PendingForm, PendingPermission
 from acp_magic.turns.run import Run
+lazy from acp_magic.core.forms import Form
 lazy from acp_magic.turns import keyboard
 
-OnEvent = Callable[[Event], object]
-OnPermission = Callable[[ToolCall], bool]
-OnQuestion = Callable[[Form], Mapping[str, Any] | None]
+type OnEvent = Callable[[Event], object]
+type OnPermission = Callable[[ToolCall], bool]
+type OnQuestion = Callable[[Form], Mapping[str, Any] | None]
 
 
 def check_callbacks(**callbacks: object) -> None:

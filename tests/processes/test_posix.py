@@ -29,9 +29,8 @@ say(json.dumps([os.getpid(), child.pid, detached.pid, int(orphan)]))
 
 
 @pytest.fixture
-def on_bsd(tmp_path):
-    (tmp_path / "guard.py").write_text(DISGUISED_GUARD)
-    swap = f"import acp_magic.processes.process as p; p._GUARD = {str(tmp_path / 'guard.py')!r}"
+def on_bsd():
+    swap = f"import acp_magic.processes.process as p; p._RUN_GUARD = {DISGUISED_GUARD!r}"
     return lambda *cells: outputs(run_cells(PLATFORM, [LOAD, swap, *cells]))[2:]
 
 

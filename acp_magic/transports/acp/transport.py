@@ -18,7 +18,7 @@ lazy from acp_magic.transports import forms
 lazy from acp_magic.transports.acp.shapes import FRAMES, RESULTS
 
 _SIGN_IN_CODES = (AUTH_REQUIRED, 401)
-_UNAUTHORIZED = re.compile(
+_UNAUTHORIZED = (
     r"(?i)\b401\b|^Authentication (failed|required)|\b(invalid|incorrect) (x-)?api[ -]key"
 )
 _STATUS_OF_STOP: dict[str, ev.Status] = {
@@ -115,7 +115,7 @@ class AcpTransport(JsonRpcTransport):
         self._notification("session/cancel", {"sessionId": self._session.id})
 
     def _rpc_failure(self, error: RpcError) -> AcpError:
-        signed_out = error.code in _SIGN_IN_CODES or bool(_UNAUTHORIZED.search(str(error)))
+        signed_out = error.code in _SIGN_IN_CODES or bool(re.search(_UNAUTHORIZED, str(error)))
         return self.agent.failure(str(error), signed_out=signed_out)
 
     def _report_tokens(self, reported: object) -> ev.Usage | None:
