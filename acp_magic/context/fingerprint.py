@@ -24,14 +24,14 @@ lazy from acp_magic.context.tables import Table, table_of
 
 BUDGET = 400_000_000
 _PER_NUMBER, _PER_PLAIN, _PER_OBJECT = 3, 60, 4_000
-#: What took longer is remembered, or a value that many others share would be read for each.
+#: The digest of a costlier value is cached, as many other values may refer to it.
 _COSTLY = 100_000
 _PLAIN = {str, int, float, bool, bytes, type(None)}
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 def _packed(plain: Any) -> bytes:
-    # Later versions of the format depend on which objects are shared.
+    # Version 2, as the output of later ones depends on which objects are shared.
     return marshal.dumps(plain, 2)
 
 
@@ -43,7 +43,7 @@ def _packed_items(items: Sequence[Any]) -> bytes | None:
     return _packed(list(items)) if set(map(type, items)) <= _PLAIN else None
 
 
-def _placeless(text: str) -> str:
+def _without_local_paths(text: str) -> str:
     for folder, mark in ((os.getcwd(), "."), (os.path.expanduser("~"), "~")):
         text = text.replace(folder, mark) if folder != os.sep else text
     return text
@@ -125,7 +125,7 @@ class Fingerprint:
     def _digest_apart(self, value: Any) -> bytes:
         outer, spent, self._hash = self._hash, self._spent, xxh3_128()
         self._depth += 1
-        self._known[id(value)] = self._depth, value  # For a part that leads back to it.
+        self._known[id(value)] = self._depth, value  # Stands in for it in a circular reference.
         try:
             self._compound(value)
         except RecursionError:
@@ -154,7 +154,7 @@ class Fingerprint:
         elif isinstance(value, dict | frozendict | deque | set | frozenset):
             self._collection(value)
         elif isinstance(value, PurePath):
-            self.note("path", _placeless(str(value)))
+            self.note("path", _without_local_paths(str(value)))
         elif is_dataclass(value) and not isinstance(value, type):
             self.note(type(value).__name__)
             self.add({f.name: getattr(value, f.name, None) for f in fields(value) if f.repr})
@@ -162,8 +162,8 @@ class Fingerprint:
             self._opaque(value)
 
     def _opaque(self, value: Any) -> None:
-        # The attributes of other objects hold caches, handles and versions.
-        self.note(type(value).__name__, _placeless(own_repr(value)))
+        # By its repr, as attributes hold caches, handles and versions.
+        self.note(type(value).__name__, _without_local_paths(own_repr(value)))
 
     def add_table(self, table: Table) -> None:
         columns = table.levels + table.columns

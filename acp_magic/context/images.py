@@ -111,7 +111,7 @@ def picture_png(picture: Any, fingerprint: Fingerprint) -> bytes:
     fingerprint.note(picture.mode, picture.size, picture.getpalette())
     fingerprint.add(picture.tobytes())
     if picture.mode.startswith(("I", "F")):
-        # Converting as it is would turn all above 255 white.
+        # Converting without scaling would turn every value above 255 white.
         picture = picture.convert("F")
         low, high = picture.getextrema()
         picture = picture.point(lambda level: (level - low) * (255 / ((high - low) or 1)))

@@ -14,7 +14,7 @@ def _class_in_cells(kind: type) -> str | None:
     """`inspect` looks for a class in its module's file, and a notebook has none."""
     methods = [inspect.unwrap(m) for m in vars(kind).values() if inspect.isfunction(m)]
     homes = {method.__code__.co_filename for method in methods if inspect.isfunction(method)}
-    # A cell is an entry with no time of change. The latest definition is the likeliest.
+    # Cells are the cache entries with no modification time. Try the latest first.
     latest_first = reversed(list(linecache.cache.items()))
     cells = [(name, e[2]) for name, e in latest_first if len(e) == 4 and e[1] is None]
     for _, lines in sorted(cells, key=lambda cell: cell[0] not in homes):

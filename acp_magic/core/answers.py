@@ -10,7 +10,7 @@ lazy from markdown_it import MarkdownIt
 from acp_magic.core.errors import AcpError
 lazy from acp_magic.core.fences import PYTHON, language_of, whole_programs
 
-#: A bracket that is not a subscript, followed by what JSON would have there.
+#: A bracket that could open a JSON value, and is not a subscript.
 _OPENING = re.compile(r'(?<![\w\])])(?:\{\s*["}]|\[\s*(?:[-\d"\[\]{]|true|false|null))')
 _NESTING = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]')
 _ADVICE = "Ask for one JSON value in a ```json block; reply.text has the answer as it came."

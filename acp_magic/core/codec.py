@@ -55,8 +55,8 @@ class _Encoded(TypedDict):
     events: list[Json]
 
 
-def _standing(events: list[ev.Event]) -> list[ev.Event]:
-    """Without the text that was taken back."""
+def _without_retracted(events: list[ev.Event]) -> list[ev.Event]:
+    """The events without the text that was retracted."""
     kept: list[ev.Event] = []
     void = 0
     for event in reversed(events):
@@ -75,7 +75,7 @@ def _entries(turn: Turn) -> Iterator[Json]:
     with_output = {
         e.id: e for e in turn.events if isinstance(e, ev.ToolUpdate) and "output" in e.changes
     }
-    for event in _standing(turn.events) if turn.retractions else turn.events:
+    for event in _without_retracted(turn.events) if turn.retractions else turn.events:
         if type(event) not in _NAMES or (isinstance(event, ev.Notice) and event.passing):
             continue
         entry = {

@@ -16,7 +16,7 @@ from typing import Any
 from acp_magic.core.text import printable
 
 
-class _Brief(BaseException):
+class _NoTraceback(BaseException):
     #: What had arrived before the error, as a `Reply`; None if no turn had begun.
     reply: Any = None
 
@@ -27,7 +27,7 @@ class _Brief(BaseException):
         return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}"]
 
 
-class AcpError(_Brief, Exception):
+class AcpError(_NoTraceback, Exception):
     """The base of every error that acp-magic raises."""
 
 
@@ -61,5 +61,5 @@ class ReplayMiss(AcpError):
     """A recording in replay mode has no answer to this prompt."""
 
 
-class Interrupted(_Brief, KeyboardInterrupt):
+class Interrupted(_NoTraceback, KeyboardInterrupt):
     """The user interrupted a turn. Not an `AcpError`, so `except Exception` lets it through."""

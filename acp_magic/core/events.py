@@ -76,7 +76,7 @@ class Notice(Event):
 
     text: str
     shown: bool = True
-    #: It is about this kernel's session, and so no part of a recording.
+    #: It is about this kernel's session, so it is not recorded.
     passing: bool = False
 
 
@@ -89,7 +89,7 @@ class Plan(Event):
 
 @dataclass(eq=False, repr=False)
 class ToolUpdate(Event):
-    """News of a tool call: `changes` maps fields of `ToolCall` to their new values."""
+    """An update to a tool call: `changes` maps fields of `ToolCall` to their new values."""
 
     id: str
     changes: dict[str, Any]

@@ -14,7 +14,7 @@ from markdown_it.token import Token
 
 PYTHON = {"", "python", "python3", "py", "py3", "ipython", "ipython3"}
 
-#: How many times over an answer may be read, which keeps the time linear.
+#: Looking ahead may read this many times the answer's length, which keeps the time linear.
 _PASSES = 8
 _COMMENT_OR_STRING = re.compile(
     r"""#.*|(?P<opening>"{3}|'{3})(?:\\.|(?!(?P=opening)).)*+(?P<closing>(?P=opening))?"""

@@ -25,7 +25,7 @@ _UNSUPPORTED = ("cwd", "envFile", "includeTools", "excludeTools")
 
 
 class _NotHere(ValueError):
-    """The file is sound, but this machine lacks something. A replay does not mind."""
+    """The file is valid, but this machine lacks something that only a live turn needs."""
 
 
 def _expanded(value: object, folder: Path) -> str:
@@ -66,7 +66,7 @@ def _server(given: object, folder: Path) -> Server:
     target = _expanded(given[needed], folder)
     if kind != "stdio":
         return {"type": kind, "url": target, "headers": pairs("headers")}
-    # Agents pass over a server that fails to start, in silence.
+    # Checked here, as some agents silently skip a server that fails to start.
     program = shutil.which(folder / os.path.expanduser(target) if os.sep in target else target)
     if program is None:
         raise _NotHere(f"runs {given[needed]}, which was not found")

@@ -79,7 +79,7 @@ class Turn:
         self.events: list[ev.Event] = []
         self.blocks: list[Block] = []
         self.tools: dict[str, ToolCall] = {}
-        #: What sub-agents did at any depth, by the id of the block that it is shown in.
+        #: Sub-agents' calls at any depth, by the id of the top-level call above them.
         self.nested: dict[str, list[ToolCall]] = {}
         self.running_tools: set[str] = set()
         self.retractions = 0
@@ -187,7 +187,7 @@ class Turn:
         vars(call).update(changes, revision=call.revision + 1)
         if block := self._shown_in.get(tool_id):
             block.revision += 1
-        # Agents report a denied call as failed, or leave it open. One that ran anyway must show.
+        # Agents report a denied call as failed, or leave it open. If it ran anyway, show that.
         if call.decision == "denied" and call.status != "completed":
             call.status = "cancelled" if call.decided_by == "cancel" else "denied"
         if call.status in _UNFINISHED:

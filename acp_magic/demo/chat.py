@@ -35,7 +35,7 @@ class Cancelled(Exception):
 
 
 class Chat:
-    """One session, and the voice that skills speak through."""
+    """Skills use it to send text, plans and tool calls."""
 
     def __init__(self, folder: str, servers: list[Json]) -> None:
         self.id = f"demo-{next(_ids)}"

@@ -72,7 +72,7 @@ def describe(name: str, text: str) -> tuple[str, str]:
         if name.endswith(".py"):
             return _describe_python(name, text)
     except ValueError, SyntaxError, csv.Error:
-        pass  # Then it is at least text.
+        pass  # Describe it as plain text instead.
     lines = text.splitlines()
     opening = "\n".join(f"    {line[:200]}" for line in lines[:5])
     return (

@@ -156,7 +156,7 @@ class LiveCards:
         self._tap = Tap(kernel)
         self._factory = _WidgetFactory(self._tap)
         self._cards = [_Card(run, self._factory, quiet=quiet) for run in runs]
-        # On a child: an error placeholder for the whole view would answer for the root.
+        # The probe is a child, as the root counts as drawn even when it shows only an error.
         probe_id = self._tap.listen(lambda _: setattr(self, "seen", True))
         probe = self._factory.make(
             widgets.HTML, _CSS, _view_count=0, _dom_classes=["acp-style"], model_id=probe_id

@@ -27,6 +27,7 @@ lazy from acp_magic.evaluation import comparison
 lazy from acp_magic.evaluation.runner import Runner
 lazy from acp_magic.notebook.progress import progress_bar
 lazy from acp_magic.sessions.preview import preview
+lazy from acp_magic.turns import background
 
 
 class Prompter:
@@ -95,7 +96,7 @@ class Prompter:
 
         if options["bg"]:
             view.reserve_place()
-            return self._keep(loop.submit(runs, finish), options)
+            return self._keep(background.submit(runs, finish), options)
         result = self._keep(runs[0].reply if race is None else race, options)
         finish()
         if options["code"]:

@@ -14,7 +14,7 @@ Handler = Callable[[dict[str, Any]], None]
 
 
 class Tap:
-    """Handlers run on the kernel's socket thread, so they should only leave a note."""
+    """Handlers run on the kernel's socket thread, so they must return at once."""
 
     #: Taps overlap under --bg, so they share one listener, which stays until the last has closed.
     _open: ClassVar[list[Tap]] = []

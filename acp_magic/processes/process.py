@@ -1,7 +1,7 @@
 """One child process, read and written through pexpect by a thread of its own.
 
 Both output streams are always drained and writes never block, so neither side can deadlock the
-other. The child runs under guard.py, which ends it when we let go or die.
+other. The child runs under guard.py, which ends it when we close its socket or die.
 """
 
 import contextlib
@@ -30,9 +30,9 @@ _RUN_GUARD = (
 )
 _READ_SIZE = 1 << 16
 _STDERR_TAIL = 1 << 16
-# More than a pipe can hold; a descendant that keeps writing must not delay news of the exit.
+# More than a pipe can hold; a descendant that keeps writing must not delay reporting the exit.
 _LAST_READS = 64
-# A terminal does not say when its input has been read, so we have to look.
+# A terminal does not signal when its input has been read, so we poll.
 _LOOK_AGAIN_MS = 1
 # Wide, so that programs do not wrap the lines of an answer.
 _TERMINAL_SIZE = (50, 1000)
@@ -42,7 +42,7 @@ _TERMINAL_ENV = {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
 _running: set[Process] = set()
 
 
-def _let_go_after_fork() -> None:
+def _close_lifelines_after_fork() -> None:
     """A forked worker that kept a lifeline open would keep the agent alive after the kernel."""
     for process in _running:
         process._descriptors.close()
@@ -51,7 +51,7 @@ def _let_go_after_fork() -> None:
 
 
 if os.name == "posix":
-    os.register_at_fork(after_in_child=_let_go_after_fork)
+    os.register_at_fork(after_in_child=_close_lifelines_after_fork)
 
 
 def _psutil_folder() -> str:
@@ -112,7 +112,7 @@ class Process:
         self.stderr = ""
         self._on_output, self._on_exit = on_output, on_exit
         self._unsent = bytearray()
-        #: What follows the unsent input, each piece once the child has read the one before.
+        #: Input to send later, each piece once the child has read the one before.
         self._held: deque[str] = deque()
         self._closing_input = False
         self._lock = threading.Lock()
@@ -254,8 +254,8 @@ class Process:
                 elif fd == self._stdin.child_fd:
                     with self._lock:
                         self._send()
-                elif news := os.read(fd, 64):
-                    reports += news
+                elif report := os.read(fd, 64):
+                    reports += report
                     self.pid, *code = map(int, reports.split())
                     if code:
                         return code[0]

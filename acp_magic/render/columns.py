@@ -15,7 +15,7 @@ from acp_magic.render.markup import Html, markup
 
 Table = Sequence[Sequence[str]]
 
-_SETBACKS = ("wrong", "denied", "errors", "timeouts", "unchecked")
+_FAILURE_COLUMNS = ("wrong", "denied", "errors", "timeouts", "unchecked")
 
 
 def table_forms(rows: Table) -> dict[str, str]:
@@ -90,13 +90,13 @@ def summary_rows(summary: DataFrame) -> Table:
             str(figures["runs"]),
             "" if rate is None else f"{rate:.0%}",
             "" if low is None else f"{low:.0%} to {high:.0%}",
-            *(str(figures[name] or "") for name in _SETBACKS),
+            *(str(figures[name] or "") for name in _FAILURE_COLUMNS),
             "" if figures["median_s"] is None else wording.duration(figures["median_s"]),
             "" if tokens is None else f"{tokens:,.0f}",
             "" if cost is None else wording.dollars(cost),
         ]
 
-    header = ["agent", "runs", "pass rate", "95% interval", *_SETBACKS]
+    header = ["agent", "runs", "pass rate", "95% interval", *_FAILURE_COLUMNS]
     header += ["median time", "median tokens", "total cost"]
     return [header, *(row(*pair) for pair in summary.to_dict("index").items())]
 

@@ -23,7 +23,7 @@ def split_settled(text: str) -> tuple[str, str]:
     settled, last = "\n".join(lines[:first_line]), "\n".join(lines[first_line:])
     if len(last) < _SPLIT_BLOCK_AT:
         return settled, last
-    # One huge block is cut anyway. The seam lasts only until the turn ends.
+    # One huge block is cut anyway. The final output shows it whole.
     reopened = lines[first_line][:80] + "\n" if blocks and blocks[-1].type == "fence" else ""
     cut = text.rfind("\n", -_FREEZE_AT, -10) + 1 or len(text) - 10
     return text[:cut], reopened + text[cut:]
@@ -77,7 +77,7 @@ class Pages:
             elif self._budget.admits_aside():
                 new.append(aside := _Aside(block, self.turn))
                 self._budget.aside(aside.html())
-        # The last piece is the one that grows. Alone on its page, it closes no open fold.
+        # The growing piece gets its own page, so that repainting it closes no open <details>.
         self._pages += [page for page in (new[:-1], new[-1:]) if page]
         pages = ["".join(piece.html() for piece in page) for page in self._pages]
         return pages + [aside_html(LEFT_OUT, self.turn)] * self._budget.exceeded

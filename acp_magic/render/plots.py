@@ -36,7 +36,7 @@ _BAR = 0.56
 
 
 class Chart(Figure):
-    """Unknown to pyplot, which would show it a second time, and able to show itself without it."""
+    """A figure that displays itself. It bypasses pyplot, which would show it twice."""
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         image = io.BytesIO()
@@ -112,7 +112,7 @@ def timeline(turns: Mapping[str, Turn]) -> Figure:
 
 
 def pass_rates(summary: pd.DataFrame) -> Figure:
-    """Beside how the runs ended. With no check there is no rate, and time takes its place."""
+    """Pass rates beside how the runs ended. With no check, it plots time instead of a rate."""
     figure = _chart(
         len(summary), textwrap.wrap(one_line(summary.attrs.get("verdict", ""), 300), 95)
     )

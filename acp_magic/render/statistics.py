@@ -129,7 +129,7 @@ def interval(shares: np.ndarray, runs: int) -> tuple[float, float]:
 
 
 def chance_of_lead(differences: np.ndarray) -> float:
-    """How often luck alone gives so large a sum, were each task's difference to go either way."""
+    """The p-value of a sign-flip test on the per-task differences."""
     generator = np.random.default_rng(0)
     sizes, counts = np.unique(np.abs(differences).round(9), return_counts=True)
     sums = np.zeros(_SIGN_FLIPS)
@@ -139,7 +139,7 @@ def chance_of_lead(differences: np.ndarray) -> float:
 
 
 def _chance_on_one_task(best: pd.DataFrame, other: pd.DataFrame) -> float:
-    """Fisher's exact test: the same question, with the passes dealt among the runs at random."""
+    """The p-value of Fisher's exact test."""
     (won, runs), (rival_won, rival_runs) = (
         (round(task["mean"].item() * task["size"].item()), task["size"].item())
         for task in (best, other)

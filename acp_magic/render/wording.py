@@ -109,7 +109,7 @@ def tool_title(call: ToolCall, turn: Turn) -> str:
 
 
 def tool_remark(call: ToolCall) -> str:
-    """Who decided, where that is worth a glance."""
+    """Who allowed or denied it, or that it acted without asking."""
     if call.decided_by == "nobody":
         rule = {"execute": "shell", "read": "read", "search": "read", "fetch": "url"}.get(call.kind)
         rule = "write" if call.kind in WRITING_KINDS else rule

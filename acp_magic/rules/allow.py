@@ -47,7 +47,7 @@ def _command_needs(line: str, folder: str, cwd: str) -> Iterator[_Need]:
 
 
 def _needs(call: ToolCall, cwd: str) -> list[_Need]:
-    """None at all if no rule can allow it."""
+    """Empty if no rule can allow it."""
     try:
         return _needs_of_kind(call, cwd)
     except OSError:  # A link could not be followed.

@@ -148,7 +148,7 @@ class _Screen:
             if command[0].text in ("cd", "pushd"):
                 target = os.path.expanduser(_value(command[-1]) if command[1:] else "~")
                 moved = (os.path.normpath(os.path.join(folder, target)) for folder in folders)
-                # Most are no real folder, as each `cd` may or may not have been run.
+                # Many of these do not exist, as each `cd` may or may not have been run.
                 folders += dict.fromkeys(
                     folder
                     for n, folder in reversed(list(enumerate(moved)))
@@ -190,7 +190,7 @@ class _Screen:
         operands = [word for word in command[1:] if not word.text.startswith("-")]
         name = programs.name_of(command[0])
         if name in ("mv", "cp"):
-            operands = operands[:-1] or operands  # The last only receives.
+            operands = operands[:-1] or operands  # The last argument is only the destination.
         hidden = not programs.skips_hidden(command)
         for folder in self._folders:
             targets = self._expanded(operands, folder)

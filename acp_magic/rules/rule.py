@@ -11,7 +11,7 @@ from acp_magic.rules.paths import as_path
 from acp_magic.rules.words import Word
 
 _KINDS = ("read", "write", "shell", "url")
-#: What other agents call them. As a server's name, each would match nothing.
+#: Other tools' names for our rule kinds. Read as an MCP server's name, each would match nothing.
 _SYNONYMS = {
     **dict.fromkeys(("bash", "sh", "exec", "execute", "run", "command"), "shell"),
     **dict.fromkeys(("run_shell_command", "exec_command"), "shell"),
@@ -109,7 +109,7 @@ def _command_rule(text: str, pattern: str) -> Rule:
 
 
 def _meant(name: str) -> str | None:
-    """The kind of rule that `name` is probably a slip for."""
+    """The kind of rule that `name` is probably a typo of."""
     name = name.lower()
     jumbled = [kind for kind in _KINDS if sorted(kind) == sorted(name)]
     near = jumbled or get_close_matches(name, _KINDS, n=1, cutoff=0.66 if len(name) < 4 else 0.75)

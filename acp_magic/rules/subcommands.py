@@ -79,7 +79,7 @@ def may_match(
         leading = words[start : places[-1] + 1 if places else None]
         if any(not word.exact or re.search(f"(?i){ALIAS}", word.text) for word in leading):
             return True
-        # What is no name, such as `+nightly` or the `{}` of `find`, hides the real one.
+        # After a word such as `+nightly` or the `{}` of `find`, the sub-command is unknown.
         if places and not re.fullmatch(r"[a-z][\w-]*", words[places[-1]].text):
             return True
         if any(words[n].text in PASSING_ON[command] for n in places):

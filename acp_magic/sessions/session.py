@@ -22,6 +22,7 @@ from acp_magic.turns.mailbox import Stop
 from acp_magic.turns.policy import Policy
 from acp_magic.turns.run import Run
 from acp_magic.turns.watcher import OnEvent, OnPermission, OnQuestion, Watcher, check_callbacks
+lazy from acp_magic.turns import background
 
 
 class Owner(Protocol):
@@ -133,7 +134,7 @@ class Session:
         given = self._options(options)
         with interrupts.held():
             run = self.begin(checked_prompt(prompt), given, on_event)
-            return loop.submit([run], partial(loop.complete, run, watcher))
+            return background.submit([run], partial(loop.complete, run, watcher))
 
     def write(self, text: str) -> None:
         """Send raw input to a pty or stdio agent."""

@@ -238,7 +238,7 @@ class SessionStore:
         transport, old.conversation.transport = old.conversation.transport, None
         if transport:
             transport.launcher.notify = partial(self.notify, new)
-            new.conversation.transport, new.conversation.second_hand = transport, True
+            new.conversation.transport, new.conversation.reused = transport, True
         self.end([old], wait=False)
 
     def end(self, sessions: Iterable[Session], *, wait: bool = True) -> list[Session]:

@@ -16,7 +16,7 @@ from acp_magic.processes.command import Command
 from acp_magic.processes.launcher import Launcher
 from acp_magic.transports.limits import PastLimit
 from acp_magic.transports.outbox import Outbox
-from acp_magic.transports.sizes import Misshapen
+from acp_magic.transports.sizes import Malformed
 
 Sink = Callable[[list[ev.Event]], None]
 #: Each is a MIME type and its base64 data.
@@ -140,7 +140,7 @@ class Transport(ABC):
         with self._step():
             try:
                 self._out.tool(tool_id, **changes)
-            except Misshapen:
+            except Malformed:
                 respond(False)
             else:
                 self._out.ask(tool_id, respond, ours=True)
@@ -209,7 +209,7 @@ class Transport(ABC):
 
     def _on_output(self, stream: str, text: str) -> None:
         with self._step():
-            self._out.allowance.count_printed(text)
+            self._out.limits.count_printed(text)
             if stream == "stdout" and not self._gave_up:
                 self._receive(text)
 

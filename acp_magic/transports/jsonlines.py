@@ -11,7 +11,7 @@ from acp_magic.core.text import printable
 from acp_magic.processes.launcher import Launcher
 from acp_magic.transports.base import Transport
 from acp_magic.transports.limits import PastLimit, check_line
-from acp_magic.transports.sizes import Misshapen
+from acp_magic.transports.sizes import Malformed
 lazy from acp_magic.transports.shapes import flaw_in
 
 Json = dict[str, Any]
@@ -64,13 +64,13 @@ class JsonLinesTransport(Transport):
         return []
 
     def _reject(self, frame: Json) -> None:
-        """If this misshapen frame is a request, answer it, so that the agent does not wait."""
+        """If this malformed frame is a request, answer it, so that the agent does not wait."""
 
     def _flaw(self, error: Exception, value: object, *shapes: Any) -> str:
         """Why `value` could not be read. If it has the right shape, the fault is ours."""
         if isinstance(error, AcpError | PastLimit):
             raise error
-        if flaw := str(error) if isinstance(error, Misshapen) else flaw_in(value, *shapes):
+        if flaw := str(error) if isinstance(error, Malformed) else flaw_in(value, *shapes):
             return flaw
         fault = AgentFailed(
             f"acp-magic failed while reading from {self.agent.name}: {error!r}. "

@@ -99,12 +99,12 @@ class JsonRpcTransport(JsonLinesTransport):
         elif "id" not in frame:
             self._on_notification(method, frame.get("params") or {})
         else:
-            self._out.allowance.count_update(size_of_json(frame))
+            self._out.limits.count_update(size_of_json(frame))
             if not self._on_request(frame["id"], method, frame.get("params") or {}):
                 self._refuse(frame["id"], _METHOD_NOT_FOUND, "Method not found")
         return True
 
     def _reject(self, frame: Json) -> None:
         if "id" in frame and "method" in frame:
-            self._out.allowance.count_update(len(str(frame["id"])))
+            self._out.limits.count_update(len(str(frame["id"])))
             self._refuse(frame["id"], _INVALID_PARAMS, "Invalid params")

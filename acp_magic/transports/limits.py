@@ -1,6 +1,6 @@
 """How much an agent may send for one prompt, late text included.
 
-It is counted as it is read, so memory is bounded however far behind the loop is.
+It is counted as it is read, so memory stays bounded even if the loop falls behind.
 """
 
 from typing import Any
@@ -32,7 +32,7 @@ def check_line(size: int) -> None:
         raise PastLimit(MAX_LINE, "characters in one line")
 
 
-class Allowance:
+class LimitCounter:
     def __init__(self) -> None:
         self._answer = self._chunks = self._details = self._updates = self._printed = 0
         #: By tool call: the latest update that has a large output.
@@ -62,7 +62,7 @@ class Allowance:
             raise PastLimit(MAX_UPDATES, "tool calls and other updates")
 
     def count(self, event: ev.Event) -> None:
-        """Raises Misshapen for an event of the wrong shape."""
+        """Raises Malformed for an event of the wrong shape."""
         if isinstance(event, ev.Text | ev.Thought):
             self.count_answer(event.text)
         elif isinstance(event, ev.ToolUpdate):
@@ -80,7 +80,7 @@ class Allowance:
         size = size_of(ev.ToolUpdate(update.id, news))
         outdated = self._outputs.pop(update.id, None) if "output" in changes else None
         self.count_update(size - (len(outdated.changes["output"]) if outdated else 0))
-        if outdated:  # Replaced whole, as the loop may be reading it.
+        if outdated:  # A new dict, as the loop may be reading the old one.
             outdated.changes = {k: v for k, v in outdated.changes.items() if k != "output"}
         if len(changes.get("output", "")) > _LARGE_OUTPUT:
             self._outputs[update.id] = update

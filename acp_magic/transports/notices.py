@@ -1,4 +1,4 @@
-"""What the card says of things that befall any agent, in the same words for all of them."""
+"""Notices that apply to any agent, worded the same for all of them."""
 
 from acp_magic.core.text import one_line
 

@@ -7,8 +7,8 @@ from typing import Any
 from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError
 from acp_magic.transports import notices
-from acp_magic.transports.limits import Allowance
-from acp_magic.transports.sizes import Misshapen
+from acp_magic.transports.limits import LimitCounter
+from acp_magic.transports.sizes import Malformed
 lazy from acp_magic.core.forms import Form
 
 #: Sends the agent the answer to one of its requests.
@@ -33,7 +33,7 @@ class Outbox:
         self._reset()
 
     def _reset(self) -> None:
-        self.allowance = Allowance()
+        self.limits = LimitCounter()
         self._answer_length = 0
         #: The marks at which a new paragraph begins.
         self._breaks: set[int] = set()
@@ -58,7 +58,7 @@ class Outbox:
         if self._waiting_notices and self.prompted:
             self._release_notices()
         if not isinstance(event, ev.Exited):
-            self.allowance.count(event)
+            self.limits.count(event)
         self._events.append(event)
 
     def abort(self, ending: ev.Ended) -> None:
@@ -77,7 +77,7 @@ class Outbox:
 
     def say(self, text: str, thought: bool = False) -> None:
         if not isinstance(text, str):
-            raise Misshapen("a chunk is not text")
+            raise Malformed("a chunk is not text")
         if text:
             if thought is not self._thinking:
                 self.join_chunks()
@@ -106,7 +106,7 @@ class Outbox:
             self._breaks.add(mark)
 
     def mark(self) -> int:
-        """The present end of the answer, to go back to."""
+        """The answer's length so far, for `take_back`."""
         self.join_chunks()
         return self._answer_length
 
@@ -119,7 +119,7 @@ class Outbox:
         if self._chunks:
             text = "".join(self._chunks)
             self._chunks.clear()
-            self.allowance.count_answer(text)
+            self.limits.count_answer(text)
             self._answer_length += 0 if self._thinking else len(text)
             self._events.append(ev.Thought(text) if self._thinking else ev.Text(text))
 
@@ -160,7 +160,7 @@ class Outbox:
         """
         if self.prompted and (about or text) in self._noticed:
             return
-        self.allowance.count(ev.Notice(text))
+        self.limits.count(ev.Notice(text))
         self._waiting_notices[about or text] = text
         if self.prompted and not self._mid_passage:
             self._release_notices()

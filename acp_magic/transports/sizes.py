@@ -1,4 +1,4 @@
-"""Measuring an event, and refusing one whose fields are not what every view takes them for.
+"""Measuring an event, and rejecting one whose fields have the wrong types.
 
 Events are built from an agent's JSON, where a title may be a number and a path a list.
 """
@@ -16,8 +16,8 @@ _OVERHEAD = 50
 _STATUSES = get_args(ev.Status)
 
 
-class Misshapen(Exception):
-    """What an agent sent is known to be at fault. The message says how."""
+class Malformed(Exception):
+    """The agent sent something invalid. The message says what."""
 
 
 def size_of_json(value: object) -> int:
@@ -35,14 +35,14 @@ def size_of_json(value: object) -> int:
                 inner += item
         if not (level := inner):
             return size
-    raise Misshapen("it is nested too deeply")
+    raise Malformed("it is nested too deeply")
 
 
 def _texts(texts: Iterable[Any]) -> int:
     try:
         return sum(map(str.__len__, texts))
     except TypeError:
-        raise Misshapen("a value that must be text is not") from None
+        raise Malformed("a value that must be text is not") from None
 
 
 def _pairs(pairs: Iterable[tuple[str, str]]) -> int:
@@ -73,5 +73,5 @@ def size_of(event: ev.Event) -> int:
                 for field in form.fields
             )
         case ev.Ended(status) if status not in _STATUSES:
-            raise Misshapen("its status is unknown")
+            raise Malformed("its status is unknown")
     return 0

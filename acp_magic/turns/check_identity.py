@@ -131,7 +131,7 @@ def _parts(value: Any) -> object:
     return getattr(value, "__dict__", {}).get("__wrapped__")
 
 
-class _Reach(Fingerprint):
+class _DeepFingerprint(Fingerprint):
     """Goes into code and the user's objects too, as a check can."""
 
     def _compound(self, value: Any) -> None:
@@ -156,7 +156,7 @@ def identity(function: Callable[..., Any], *, with_values: bool, whole: bool) ->
     name, code = getattr(function, "__name__", "check"), getattr(function, "__code__", None)
     if not with_values:
         return f"{name} {digest(code and _source(code, code.co_filename))[:12]}"
-    reach = _Reach(whole=whole)
+    reach = _DeepFingerprint(whole=whole)
     try:
         reach.add(function)
     except Exception:  # Each class fails in its own way, and none must keep the check from running.

@@ -42,8 +42,8 @@ class Conversation:
         self.launch = self.first_launch = launch
         self.history = History()
         self.transport: Transport | None = None
-        #: Its process came from another conversation, which it has yet to be told to forget.
-        self.second_hand = False
+        #: Its process was taken over from another session, and must be reset before a prompt.
+        self.reused = False
         #: The rules that "Allow for this session" has granted.
         self.granted: list[Rule] = []
         self.toolbox: Toolbox | None = None

@@ -92,10 +92,10 @@ class Driver:
         """A transport for this launch, and whether it is ready already."""
         run, conversation, launch = self._run, self._conversation, self._launch
         history, old = conversation.history, conversation.transport
-        second_hand, conversation.second_hand = conversation.second_hand, False
+        reused, conversation.reused = conversation.reused, False
         reusable = old and old.alive and launch == old.launch and not history.stale
-        if old and reusable and (not second_hand or old.renew(run.receive)):
-            return old, not second_hand
+        if old and reusable and (not reused or old.renew(run.receive)):
+            return old, not reused
         conversation.close()
         if old and history.stored_as:  # Until it has gone, it may be saving the conversation.
             await run.in_thread(lambda _: old.launcher.wait())

@@ -5,11 +5,10 @@ import contextvars
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from queue import Empty, SimpleQueue
-lazy from concurrent.futures import Future
 
 from acp_magic.core import events as ev
 from acp_magic.core.errors import BadInput, Interrupted
@@ -211,23 +210,6 @@ def complete(run: Run, watcher: Watcher) -> Reply:
     return run.reply
 
 
-def submit[T](runs: Sequence[Run], finish: Callable[[], T]) -> Future[T]:
-    """Call `finish`, which runs these turns, on another thread. Cancelling cancels them."""
-    future: Future[T] = Future()  # It stays pending, as a running future cannot be cancelled.
-
-    def cancel_runs(_: object) -> None:
-        for run in runs if future.cancelled() else ():
-            run.cancel()
-
-    def work() -> T:
-        _waiting_for_us.set(())  # No turn of the caller's waits for this thread.
-        return finish()
-
-    def pass_on(done: Future[T]) -> None:
-        if future.set_running_or_notify_cancel():
-            error = done.exception()
-            future.set_exception(error) if error else future.set_result(done.result())
-
-    future.add_done_callback(cancel_runs)
-    in_background(work).add_done_callback(pass_on)
-    return future
+def detach() -> None:
+    """For a new thread that no turn of its creator waits for."""
+    _waiting_for_us.set(())

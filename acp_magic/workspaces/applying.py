@@ -109,7 +109,7 @@ def _swap(top: Path, present: list[str], stage: Path, paths: Collection[str]) ->
             undo.callback(shutil.move, old / path, top / path)
         emptied = {folder for path in present for folder in parents(path)} - filled
         for folder in sorted(emptied, reverse=True):
-            # The kernel must not be left standing in a folder that is gone.
+            # Never remove the kernel's current folder.
             if not any((top / folder).iterdir()) and not os.path.samefile(top / folder, "."):
                 undo.callback((top / folder).mkdir, (top / folder).stat().st_mode, exist_ok=True)
                 (top / folder).rmdir()

@@ -31,7 +31,7 @@ class _Change(NamedTuple):
 
     @property
     def diff(self) -> Diff:
-        """The hunks, below a line on what they do not show."""
+        """The hunks, after a line for what they cannot show, such as a rename."""
         signs = {
             "\nrename from ": f"renamed from {self.old}",
             "\nnew mode 100755": "made executable",

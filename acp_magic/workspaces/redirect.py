@@ -1,7 +1,7 @@
 """Makes a Python that runs in a copy import the copy's code, wherever it would take the original's.
 
 An editable install points at the original through a path or through a finder of its own; both
-are turned here. This file is not imported: its text, and a call to `redirect`, are written where
+are redirected. This file is not imported: its text, and a call to `redirect`, are written where
 Python reads them as it starts. That may be any Python 3, so it uses nothing recent.
 """
 
@@ -34,7 +34,7 @@ def redirect(origin: str, copy: str) -> None:
         # With no finder, a folder that the copy lacks is not read from the original either.
         return folder_hook(moved) if os.path.isdir(moved) else None
 
-    def turn(find_spec: "Any") -> "Any":
+    def redirected(find_spec: "Any") -> "Any":
         def find_in_copy(name: str, path: "Any" = None, target: "Any" = None) -> "Any":
             spec = find_spec(name, path, target)
             moved = spec and spec.has_location and counterpart(spec.origin)
@@ -49,7 +49,7 @@ def redirect(origin: str, copy: str) -> None:
     sys.path_importer_cache.clear()
     for finder in sys.meta_path:
         if "editable" in finder.__module__:
-            finder.find_spec = turn(finder.find_spec)  # type: ignore[method-assign]
+            finder.find_spec = redirected(finder.find_spec)  # type: ignore[method-assign]
 
 
 def run_hidden_sitecustomize() -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from acp_magic.workspaces.checkout import Checkout, common_folder, git_folder
 from acp_magic.workspaces.git import git
 
-# Bulk, and all that leads back to the user's own folders.
+# Not copied: large parts, and all that refers to the user's own folders.
 _LEFT_BEHIND = frozenset(
     [
         "objects",
@@ -28,7 +28,7 @@ _LEFT_BEHIND = frozenset(
     ]
 )
 _SHARED_BY_WORKTREES = frozenset(["refs", "packed-refs", "shallow", "info", "logs"])
-# The last value wins. Without ctime and inode, the copied index still vouches for the files.
+# The last value wins. Without ctime and inode, the copied index still matches the files.
 _OVERRIDES = b"""
 [core]
 \tbare = false

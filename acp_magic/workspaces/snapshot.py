@@ -52,7 +52,7 @@ class Snapshot:
         return found
 
     def not_ignored(self, tree: Path, paths: Iterable[str]) -> set[str]:
-        """By what the user's git tracked at the start, and the ignore files now in `tree`."""
+        """Those that git tracked at the start, or that the ignore files in `tree` do not match."""
         asked = set(paths)
         untracked = asked - self._tracked
         # Left out of the copy, so it is there only because git restored it.

@@ -20,7 +20,8 @@ _ENV = {"PATH": os.defpath}
 _REMOVE = (
     'rm -rf "$1" || { find "$1" -type d ! -perm -700 -exec chmod u+rwx {} \\; ; rm -rf "$1"; }'
 )
-# Its input ends when we do. The second pass is for what a dying agent wrote during the first.
+# The janitor waits for its input to close, which happens when our process ends, and then removes
+# the folder. Its second pass is for what a dying agent wrote during the first.
 # The lock file goes last, so that a removal cut short is finished by the next sweep.
 _JANITOR = f"""
 trap '' TERM HUP INT PIPE

@@ -67,7 +67,7 @@ class Workspace:
             try:
                 now, touched = self._look()
                 snapshot = self._snapshot
-                # A file that is gone is judged by the rules of its day.
+                # A deleted file is judged by the ignore rules that it started under.
                 paths = snapshot.not_ignored(self.root, touched & now.keys())
                 paths |= snapshot.not_ignored(snapshot.tree, touched - now.keys())
                 before = {

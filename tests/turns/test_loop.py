@@ -53,6 +53,7 @@ def test_cancelling_a_future_cancels_its_turn(session, folder):
     running = session.submit("say('half'); open('begun', 'w'); cancelled.wait()")
     queued = session.submit("open('sent', 'w'); say('never')")
     eventually((folder / "begun").exists)
+    assert running.running()
     assert (queued.cancel(), running.cancel()) == (True, True)
     assert not wait([running, queued], 30).not_done
     with pytest.raises(CancelledError):

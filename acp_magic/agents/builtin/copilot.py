@@ -85,7 +85,7 @@ class Acp(AcpTransport):
             self._on_own_event(kind, data)
 
     def _on_sub_agent_event(self, kind: str, agent_id: str, data: Json) -> None:
-        self._out.allowance.count_update(len(agent_id))
+        self._out.limits.count_update(len(agent_id))
         if kind == "assistant.message_start":
             self._speaking.add(agent_id)
         elif kind != "assistant.usage":

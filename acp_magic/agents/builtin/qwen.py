@@ -120,7 +120,7 @@ class Acp(AcpTransport):
         elif self._reporting:
             super()._on_chunk(update)
         else:
-            self._out.allowance.count_answer(text := content_text(update["content"]))
+            self._out.limits.count_answer(text := content_text(update["content"]))
             self._unasked.append(text)
 
     def _watch_for_restart(self, update: Json) -> None:
@@ -183,7 +183,9 @@ def _extras(env: Mapping[str, str], hook: str = "") -> Extras:
             if command
         )
     except OSError, ValueError, AttributeError, TypeError:
-        raise BadInput(f"Qwen Code's settings in {path} are not plain JSON. Mend them.") from None
+        raise BadInput(
+            f"Qwen Code's settings in {path} are not plain JSON. Fix that file."
+        ) from None
     files = {"qwen.json": json.dumps(settings)}
     return Extras(env={_VARIABLE: "{scratch}/qwen.json"}, files=files, hook=hook)
 

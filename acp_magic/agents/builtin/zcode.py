@@ -5,10 +5,10 @@ from io import StringIO
 
 from acp_magic.core import events as ev
 from acp_magic.core.agent import Agent
-from acp_magic.transports.figures import usage
 from acp_magic.transports.jsonlines import Json, parse_frame
 from acp_magic.transports.limits import check_line
 from acp_magic.transports.text.oneshot import Events, OneShotTransport, Reader
+from acp_magic.transports.usage import usage
 
 
 class _Reader(Reader):

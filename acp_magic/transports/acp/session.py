@@ -254,7 +254,7 @@ class AcpSession:
         """
         agent, setting = self.agent, self._setting("mode")
         wanted = self.launch.mode
-        # An agent that asks needs no plan mode of its own, as we deny its writes.
+        # An agent that asks can plan without a mode for it, as we deny its writes.
         if wanted == agent.plan_mode and agent.consent == "asks":
             wanted = wanted if setting and setting.find(agent.plan_mode) else None
         wanted = wanted or agent.usual_mode

@@ -2,7 +2,7 @@
 
 from acp_magic.core.agent import Agent
 from acp_magic.core.events import Usage
-from acp_magic.transports.figures import Meter, count
+from acp_magic.transports.usage import RunningTotal, count
 
 _KEYS = (
     *("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens"),
@@ -13,7 +13,7 @@ _KEYS = (
 class TokenCounter:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
-        self._meters = {key: Meter(from_zero=True) for key in _KEYS}
+        self._meters = {key: RunningTotal(from_zero=True) for key in _KEYS}
 
     def usage(self, reported: object) -> Usage | None:
         if not isinstance(reported, dict):

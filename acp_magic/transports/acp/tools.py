@@ -12,7 +12,7 @@ from acp_magic.core.events import Diff
 from acp_magic.processes.launch import Launch
 from acp_magic.transports.jsonlines import Json
 from acp_magic.transports.outputs import GrowingOutputs
-from acp_magic.transports.sizes import Misshapen, size_of_json
+from acp_magic.transports.sizes import Malformed, size_of_json
 lazy from acp_magic.transports import diffs
 
 _STATUSES = ("pending", "in_progress", "completed", "failed")
@@ -47,7 +47,7 @@ def content_text(block: Json) -> str:
         case "text" if isinstance(text := block.get("text"), str | None):
             return text or ""
         case "text":
-            raise Misshapen("a block of text holds something else")
+            raise Malformed("a block of text holds something else")
         case "resource_link":
             return f"[{block.get('name')}]({block.get('uri')})"
         case "resource":
@@ -168,7 +168,7 @@ class ToolReader:
         if delta := meta_of(call, "terminal_output_delta"):
             fields["output"] = self.printed.add(call_id, delta["data"])
         if call_id in self.printed and (not delta or fields["status"] in _STATUSES[2:]):
-            rest = self.printed.news(call_id)
+            rest = self.printed.unreported(call_id)
             # Its raw output may then hold no more than an exit code.
             fields["output"] = (fields["output"] or rest) if delta or call.get("content") else rest
         if kind == "execute":

@@ -11,9 +11,9 @@ from acp_magic.transports import notices
 from acp_magic.transports.acp.session import AUTH_REQUIRED, AcpSession
 from acp_magic.transports.acp.tokens import TokenCounter
 from acp_magic.transports.acp.tools import ToolReader, content_text, meta_of, text_or_none
-from acp_magic.transports.figures import Meter
 from acp_magic.transports.jsonlines import Json
 from acp_magic.transports.jsonrpc import Calls, JsonRpcTransport, RpcError
+from acp_magic.transports.usage import RunningTotal
 lazy from acp_magic.transports import forms
 lazy from acp_magic.transports.acp.shapes import FRAMES, RESULTS
 
@@ -55,7 +55,7 @@ class AcpTransport(JsonRpcTransport):
 
     def _get_ready(self, opening: Calls) -> Calls:
         self._tokens = TokenCounter(self.agent)
-        self._cost = Meter(from_zero=self.launcher.resume is None)
+        self._cost = RunningTotal(from_zero=self.launcher.resume is None)
         yield from opening
         session = self._session
         self.conversation_id = session.id if session.can_reopen else None
@@ -73,7 +73,7 @@ class AcpTransport(JsonRpcTransport):
     def _reset_turn(self) -> None:
         self._cancelling = self._mid_passage = self._used_tools = self._counted_calls = False
         #: A chunk that is an error if the turn ends on it, and answer text if more follows.
-        self._suspect = ""
+        self._possible_error = ""
         self._message_id: object = None
         self._tools = ToolReader(self.launch)
 
@@ -92,17 +92,17 @@ class AcpTransport(JsonRpcTransport):
         images = ({"type": "image", "mimeType": mime, "data": data} for mime, data in self._images)
         prompt = [{"type": "text", "text": text}, *images]
         result = yield "session/prompt", {"sessionId": self._session.id, "prompt": prompt}
-        for tool_id, output in self._tools.printed.untold().items():
+        for tool_id, output in self._tools.printed.all_unreported().items():
             self._out.tool(tool_id, output=output)
-        # One call's count would pass for the turn's, and a cancelled turn repeats an old one.
+        # The last model call's count is not the turn's, and a cancelled turn repeats an old one.
         partial = self.agent.tokens_cover == "last call" and (self._used_tools or self._cancelling)
         usage = None if self._counted_calls or partial else self._report_tokens(result.get("usage"))
         # With no tool call there was one model call; if it wrote tokens, it did not fail.
         fresh = usage and self.agent.tokens_cover != "last call"
         if fresh and usage and usage.output_tokens and not self._used_tools:
-            self._clear_suspect()
-        if self._suspect and not self._cancelling:
-            reason = re.sub(self.agent.error_pattern or "", "", self._suspect, count=1)
+            self._release_possible_error()
+        if self._possible_error and not self._cancelling:
+            reason = re.sub(self.agent.error_pattern or "", "", self._possible_error, count=1)
             self._out.fail(self._rpc_failure(RpcError(reason)))
         else:
             self._end(_STATUS_OF_STOP.get(str(result.get("stopReason")), "ok"))
@@ -123,20 +123,20 @@ class AcpTransport(JsonRpcTransport):
             self._out.emit(usage)
         return usage
 
-    def _clear_suspect(self) -> None:
-        self._out.say(self._suspect)
-        self._suspect = ""
+    def _release_possible_error(self) -> None:
+        self._out.say(self._possible_error)
+        self._possible_error = ""
 
-    def _sift(self, text: str) -> None:
+    def _filter_chunk(self, text: str) -> None:
         """Keep the program's own remarks out of the answer."""
         status, error = self.agent.status_pattern, self.agent.error_pattern
         if status and (self._cancelling or not self._mid_passage) and re.match(status, text):
             self._out.emit(ev.Notice(text, shown=text.startswith("Warning")))
         elif text:
-            self._clear_suspect()
+            self._release_possible_error()
             self._mid_passage = True
             if error and re.match(error, text):
-                self._suspect = text
+                self._possible_error = text
             else:
                 self._out.say(text)
 
@@ -185,12 +185,12 @@ class AcpTransport(JsonRpcTransport):
         if text and (message_id := update.get("messageId")) and message_id != self._message_id:
             self._begin_message(message_id)
         if self.agent.status_pattern or self.agent.error_pattern:
-            self._sift(text)
+            self._filter_chunk(text)
         else:
             self._out.say(text)
 
     def _begin_message(self, message_id: object) -> None:
-        self._clear_suspect()
+        self._release_possible_error()
         self._message_id, self._mid_passage = message_id, False
         self._out.new_paragraph()
 
@@ -205,7 +205,7 @@ class AcpTransport(JsonRpcTransport):
                 self._out.emit(ev.Usage(cost_usd=spent))
 
     def _on_tool(self, call: Json) -> None:
-        self._clear_suspect()
+        self._release_possible_error()
         self._mid_passage, self._used_tools = False, True
         fields = self._fields(call)
         if fields["kind"] == "switch_mode" and not fields["parent"]:
@@ -243,7 +243,7 @@ class AcpTransport(JsonRpcTransport):
         return True
 
     def _on_permission(self, request_id: Any, params: Json) -> None:
-        # Ids are the agent's own, so choose by kind. "Always" would outlast the user's consent.
+        # Option ids vary, so choose by kind. Never "always": the user allowed only this call.
         options = {option.get("kind"): option["optionId"] for option in params["options"][::-1]}
         call = {"toolCallId": f"request-{request_id}", **(params.get("toolCall") or {})}
 

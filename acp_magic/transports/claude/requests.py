@@ -40,7 +40,7 @@ class ClaudeRequests:
     def reject(self, frame: Json) -> None:
         if frame.get("type") != "control_request" or "request_id" not in frame:
             return
-        self._out.allowance.count_update(len(str(frame["request_id"])))
+        self._out.limits.count_update(len(str(frame["request_id"])))
         match frame.get("request"):
             # After a hook's error the call would go ahead, with no deny rule having seen it.
             case {"subtype": "hook_callback"}:
@@ -49,7 +49,7 @@ class ClaudeRequests:
                 self._reply(frame["request_id"], subtype="error", error="Invalid request")
 
     def receive(self, request_id: str, request: Json) -> None:
-        self._out.allowance.count_update(size_of_json([request_id, request]))
+        self._out.limits.count_update(size_of_json([request_id, request]))
         if request["subtype"] == "hook_callback":
             self._screen(request_id, request["input"])
         elif request["subtype"] == "can_use_tool":

@@ -15,9 +15,9 @@ from acp_magic.transports import notices
 from acp_magic.transports.claude.requests import ClaudeRequests
 from acp_magic.transports.claude.tools import PLAN_TOOLS, TaskList, result_text
 from acp_magic.transports.claude.usage import usage_in
-from acp_magic.transports.figures import Meter, number
 from acp_magic.transports.jsonlines import Json, JsonLinesTransport, error_text
 from acp_magic.transports.sizes import size_of_json
+from acp_magic.transports.usage import RunningTotal, number
 lazy from acp_magic.transports.claude.shapes import FRAMES
 
 _STATUS_OF_TASK = {"completed": "completed", "stopped": "cancelled"}
@@ -30,14 +30,14 @@ class ClaudeTransport(JsonLinesTransport):
         super().__init__(launcher)
         self._requests = ClaudeRequests(self.launch, self._out, self._send, self._on_plan)
         self._chosen_mode = self._requests.mode
-        self._cost = Meter(from_zero=launcher.resume is None)
+        self._cost = RunningTotal(from_zero=launcher.resume is None)
         self._control_ids = itertools.count()
         self._tasks = TaskList()
         self._background: dict[str, Json] = {}
         self._prompt_id = self._message_id = ""
         self._clearing = False
         #: This version reports when it takes up a prompt.
-        self._tells_starts = False
+        self._reports_starts = False
         #: What it says now answers our prompt.
         self._answering = False
         self._idle = True
@@ -121,7 +121,7 @@ class ClaudeTransport(JsonLinesTransport):
 
     def _prompt(self, text: str) -> None:
         self._reset_turn()
-        self._prompt_id, self._answering = str(uuid4()), not self._tells_starts
+        self._prompt_id, self._answering = str(uuid4()), not self._reports_starts
         if self._chosen_mode and self._requests.mode != self._chosen_mode:
             self._control("set_permission_mode", mode=self._chosen_mode)
         sources = (
@@ -179,7 +179,7 @@ class ClaudeTransport(JsonLinesTransport):
         return True
 
     def _on_lifecycle(self, state: str) -> None:
-        self._tells_starts = True
+        self._reports_starts = True
         if state in ("queued", "started"):
             self._answering = state == "started"
         elif state == "cancelled" and self._cancelling and not self._answering:
@@ -190,7 +190,7 @@ class ClaudeTransport(JsonLinesTransport):
             self._begin_message(event["message"]["id"])
         elif event["type"] == "content_block_delta":
             if self._message_id not in self._streamed:
-                self._out.allowance.count_update(size_of_json(self._message_id))
+                self._out.limits.count_update(size_of_json(self._message_id))
                 self._streamed.add(self._message_id)
             delta = event["delta"]
             if delta["type"] == "text_delta":
@@ -200,7 +200,7 @@ class ClaudeTransport(JsonLinesTransport):
 
     def _begin_message(self, message_id: str) -> None:
         """No paragraph break, as after a length limit a message goes on in mid-word."""
-        hash(message_id)  # A misshapen id must raise now, and not at each later chunk.
+        hash(message_id)  # A malformed id must raise now, and not at each later chunk.
         self._message_id = message_id
         self._out.take_back(self._confirmed)
         if self._ending:
@@ -215,7 +215,7 @@ class ClaudeTransport(JsonLinesTransport):
         self._out.take_back(self._confirmed)
 
     def _on_assistant(self, frame: Json, parent: str | None) -> None:
-        if frame.get("error"):  # An error dressed as an answer; the result repeats it.
+        if frame.get("error"):  # An error sent as answer text. The result repeats it.
             self._signed_out = frame["error"] == "authentication_failed"
             return
         message = frame["message"]
@@ -226,7 +226,7 @@ class ClaudeTransport(JsonLinesTransport):
             self._out.emit(ev.Notice(notices.unasked(self.agent.name, text)))
         for block in message["content"]:
             if block["type"] == "tool_use" and block["name"] in PLAN_TOOLS:
-                self._out.allowance.count_update(size_of_json(block))
+                self._out.limits.count_update(size_of_json(block))
                 self._plan_calls[block["id"]] = block
             elif block["type"] == "tool_use":
                 self._requests.announce(block["id"], block["name"], block["input"], parent)
@@ -240,13 +240,13 @@ class ClaudeTransport(JsonLinesTransport):
             self._begin_message(message_id)
             self._out.say(text)
         if text and (uuid := frame.get("uuid")):
-            self._out.allowance.count_update(size_of_json(uuid))
+            self._out.limits.count_update(size_of_json(uuid))
             self._began_at[uuid] = self._confirmed
         self._confirmed = self._out.mark()
 
     def _on_user(self, frame: Json, parent: str | None) -> None:
         if frame.get("refused_message_id") and self._answering and not parent:
-            # It goes on, but is told not to give the rest of that answer.
+            # Claude Code continues, but tells the model not to finish the refused answer.
             self._refused = True
             self._out.new_paragraph()
             self._confirmed = self._out.mark()
@@ -281,7 +281,7 @@ class ClaudeTransport(JsonLinesTransport):
                 kinds = {task["task_type"] for task in frame["tasks"]}
                 self._delegated |= bool(kinds - {"local_bash"})
             case "task_started" if frame.get("task_type") != "local_bash":
-                self._out.allowance.count_update(size_of_json(frame))
+                self._out.limits.count_update(size_of_json(frame))
                 if tool_id := frame.get("tool_use_id"):
                     self._requests.started_by[frame["task_id"]] = tool_id
             case "task_notification" if tool_id := self._requests.started_by.get(frame["task_id"]):
@@ -308,10 +308,10 @@ class ClaudeTransport(JsonLinesTransport):
     def _on_result(self, result: Json) -> None:
         """Read leniently: a result with odd fields must still end the turn."""
         self._out.emit(usage_in(result, self._cost.increase(result.get("total_cost_usd"))))
-        if self._out.prompted and self._tells_starts and not self._answering:
+        if self._out.prompted and self._reports_starts and not self._answering:
             return
         ending = self._ending_of(result)
-        if ending.status == "ok" and not self._out.mark():  # A slash command answers here alone.
+        if ending.status == "ok" and not self._out.mark():  # A slash command's only output.
             self._out.say(str(result.get("result") or ""))
         self._confirmed = self._out.mark()
         if ending.status == "ok" and self._delegated and not self._idle:
@@ -337,5 +337,5 @@ class ClaudeTransport(JsonLinesTransport):
     def _end(self, ending: ev.Ended) -> None:
         for task in self._background.values():
             self._out.notice(f"Still running in the background: {task.get('description')}")
-        self._ending, self._answering = None, not self._tells_starts
+        self._ending, self._answering = None, not self._reports_starts
         self._out.emit(ending)

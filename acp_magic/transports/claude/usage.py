@@ -1,8 +1,8 @@
 """Reading a turn's tokens and cost from a Claude Code `result`."""
 
 from acp_magic.core import events as ev
-from acp_magic.transports.figures import number, usage
 from acp_magic.transports.jsonlines import Json
+from acp_magic.transports.usage import number, usage
 
 _INPUT_KEYS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 

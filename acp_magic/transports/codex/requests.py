@@ -7,7 +7,7 @@ from acp_magic.transports import forms
 from acp_magic.transports.codex.tools import unwrapped
 from acp_magic.transports.jsonlines import Json
 from acp_magic.transports.outbox import Outbox
-from acp_magic.transports.sizes import Misshapen
+from acp_magic.transports.sizes import Malformed
 
 _APPROVALS = ("item/commandExecution/requestApproval", "item/fileChange/requestApproval")
 
@@ -69,7 +69,7 @@ class CodexRequests:
                 and call["arguments"] == meta.get("tool_params", call["arguments"])
             ]
             if not ids:
-                raise Misshapen("it asks about a call that was not announced")
+                raise Malformed("it asks about a call that was not announced")
             self._out.ask(ids[-1], lambda yes: answer({} if yes else None), request_id)
         elif params["mode"] == "form":
             self._out.inquire(forms.from_schema(params), answer, request_id)

@@ -16,13 +16,13 @@ _ITEM = Kinds(
     collabAgentToolCall={"tool": str, "status": str, "receiverThreadIds": [str]},
     subAgentActivity={"kind": str, "agentPath": str, "agentThreadId": str},
 )
-_ITEM_NEWS = {"threadId": str, "item": {"id": str, "type": _ITEM, "status?": str}}
+_ITEM_UPDATE = {"threadId": str, "item": {"id": str, "type": _ITEM, "status?": str}}
 _DELTA = {"itemId": str, "delta": str}
 _TOKENS = dict.fromkeys(("inputTokens", "outputTokens", "cachedInputTokens"), int)
 _WINDOW = {"usedPercent": int | float, "windowDurationMins?": int}
 _PARAMS = {
-    "item/started": _ITEM_NEWS,
-    "item/completed": _ITEM_NEWS,
+    "item/started": _ITEM_UPDATE,
+    "item/completed": _ITEM_UPDATE,
     "item/agentMessage/delta": _DELTA,
     "item/commandExecution/outputDelta": _DELTA,
     "item/reasoning/summaryTextDelta": _DELTA,

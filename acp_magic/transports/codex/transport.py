@@ -14,10 +14,10 @@ from acp_magic.transports import notices
 from acp_magic.transports.codex.requests import CodexRequests
 from acp_magic.transports.codex.session import COMMANDS, CodexSession
 from acp_magic.transports.codex.tools import tool_fields
-from acp_magic.transports.figures import number, usage
 from acp_magic.transports.jsonlines import Json, error_text
 from acp_magic.transports.jsonrpc import Calls, JsonRpcTransport, RpcError
 from acp_magic.transports.outputs import GrowingOutputs
+from acp_magic.transports.usage import number, usage
 lazy from acp_magic.transports.codex.shapes import FRAMES, RESULTS
 
 _THOUGHTS = ("item/reasoning/summaryTextDelta", "item/reasoning/textDelta")
@@ -96,7 +96,7 @@ class CodexTransport(JsonRpcTransport):
 
     def _thread(self, thread_id: str | None) -> _Thread:
         if thread_id not in self._threads:
-            self._out.allowance.count_update(len(thread_id or ""))
+            self._out.limits.count_update(len(thread_id or ""))
             self._threads[thread_id] = _Thread()
         return self._threads[thread_id]
 
@@ -151,9 +151,9 @@ class CodexTransport(JsonRpcTransport):
                 self._on_rate_limits(params["rateLimits"])
             # A sub-agent's talk is not the answer.
             case _ if params.get("threadId") == self.conversation_id:
-                self._on_own_news(method, params)
+                self._on_own_notification(method, params)
 
-    def _on_own_news(self, method: str, params: Json) -> None:
+    def _on_own_notification(self, method: str, params: Json) -> None:
         match method:
             case _ if method in _THOUGHTS:
                 self._out.think(params["delta"])
@@ -178,7 +178,7 @@ class CodexTransport(JsonRpcTransport):
     def _on_delta(self, item_id: str, text: str) -> None:
         self._out.say(text)
         if item_id not in self._streamed:
-            self._out.allowance.count_update(len(item_id))
+            self._out.limits.count_update(len(item_id))
             self._streamed.add(item_id)
 
     def _on_rate_limits(self, limits: Json) -> None:
@@ -246,7 +246,7 @@ class CodexTransport(JsonRpcTransport):
 
     def _end(self, ending: ev.Ended) -> Calls:
         self._ending = None
-        for tool_id, output in self._outputs.untold().items():
+        for tool_id, output in self._outputs.all_unreported().items():
             self._out.tool(tool_id, output=output)
         # An interrupt leaves the turn's commands running.
         for thread_id in list(self._threads) if self._cancelling else ():
@@ -259,7 +259,7 @@ class CodexTransport(JsonRpcTransport):
         parent = thread_id if not own and self._thread(thread_id).title else None
         if fields := tool_fields(item, finished=finished):
             if finished:
-                rest = self._outputs.news(item["id"])
+                rest = self._outputs.unreported(item["id"])
                 fields["output"] = fields.get("output") or rest
             self._out.tool(item["id"], parent=parent, **fields)
         match item["type"]:

@@ -14,9 +14,9 @@ from acp_magic.core import events as ev
 from acp_magic.core.text import printable
 from acp_magic.processes.command import Command
 from acp_magic.transports import diffs
-from acp_magic.transports.figures import usage
 from acp_magic.transports.jsonlines import Json, JsonLinesTransport
-from acp_magic.transports.sizes import Misshapen
+from acp_magic.transports.sizes import Malformed
+from acp_magic.transports.usage import usage
 
 _SITE = str(Path(__file__).with_name("site"))
 _IGNORES_PYTHONPATH = re.compile(rb"#!(/.*python[\d.]*) -E\s*")
@@ -35,7 +35,7 @@ def _diffs(change: object) -> list[ev.Diff] | None:
             return None
         case [str(path), str() | None as old, str(new)]:
             return [diffs.between(path, old, new)]
-    raise Misshapen("its change is not a path and two texts")
+    raise Malformed("its change is not a path and two texts")
 
 
 class HookedTransport(JsonLinesTransport):

@@ -14,7 +14,7 @@ from acp_magic.processes.command import Command
 from acp_magic.processes.launch import LATEST
 from acp_magic.processes.launcher import Launcher
 from acp_magic.transports.base import Sink, Transport
-from acp_magic.transports.sizes import Misshapen
+from acp_magic.transports.sizes import Malformed
 from acp_magic.transports.text.screen import Screen
 
 Events = Iterator[ev.Event]
@@ -120,7 +120,7 @@ class OneShotTransport(Transport):
         for event in self._reader.read(lines):
             try:
                 self._out.emit(event)
-            except Misshapen as flaw:
+            except Malformed as flaw:
                 self._skipped(flaw)
 
     def _give_up(self, error: AcpError) -> None:

@@ -85,7 +85,7 @@ class StdioTransport(Transport):
         return next((m for m in matches if m[0] and shown[m.end() :] in endings), None)
 
     def _release(self, end: int) -> None:
-        """Pass on the held text up to `end`, but for line breaks that may be the last."""
+        """Pass on the held text up to `end`, except trailing line breaks."""
         text = self._held[: max(len(self._held[:end].rstrip("\n")), end - _KEPT)]
         self._held = self._held[len(text) :]
         self._take(text)
@@ -118,7 +118,7 @@ class StdioTransport(Transport):
         if not self._started:
             self._started, self._noise = True, ""
             self._out.emit(ev.Ready())
-        # A first marker with no answer before it is from a start-up that outlasted our wait.
+        # A first marker with no answer before it only shows that a slow start-up has finished.
         elif self._in_turn and not (marker and first and not self._answered):
             self._finish()
 

@@ -10,7 +10,7 @@ _SWITCH = re.compile(r"(\x1b\[\?2004[hl])")
 _UNFINISHED_ESCAPE = re.compile(r"\x1b(\[[?\d]{0,5})?\Z")
 # An editor that never turns it off redraws its marker as it echoes.
 _ECHO_SETTLE_S = 2.0
-# Redrawing makes an echo longer than the prompt, but not without end.
+# Redrawing makes an echo longer than the prompt, by at most this much.
 _LONGEST_REDRAW = 100_000
 # A terminal hands over this much in one go.
 _PIECE_BYTES = 1000
@@ -29,9 +29,9 @@ class TerminalTransport(StdioTransport):
     on_terminal = True
 
     _takes_paste = False
-    #: Its editor has not let go of our prompt, so what it prints may be an echo.
+    #: Its line editor is still reading our prompt, so what it prints may be an echo.
     _editing = False
-    #: Its editor let go in this turn, so it is waiting only when paste is on again.
+    #: Its line editor has accepted the prompt, so the turn ends only when paste is on again.
     _left_editor = False
     #: The first line of the answer, if the program echoes.
     _echo = ""

@@ -21,7 +21,7 @@ _OWN_COMMAND = re.compile(r"/(add|drop|read-only|ls|map|tokens)( [^\n]*)?\n?")
 # What follows these is asked about in its turn, or needs no consent. Others are answered no.
 _AGREED = ("Run shell command", "Edit the files?", "Add command output", "Try to proceed anyway?")
 # A settings file in the folder could have these run at start-up, and no flag unsets them.
-_ERRANDS = (
+_START_UP_ACTIONS = (
     *("load", "message", "message_file", "apply", "apply_clipboard_edits"),
     *("commit", "lint", "test", "upgrade", "install_main_branch"),
 )
@@ -47,7 +47,7 @@ def _leave_no_trace(scratch: str) -> None:
     @wrap(import_module("configargparse").ArgumentParser, "parse_args")
     def _(self: Any, original: Any, *args: Any, **keywords: Any) -> Any:
         settings = original(self, *args, **keywords)
-        vars(settings).update(dict.fromkeys(_ERRANDS))
+        vars(settings).update(dict.fromkeys(_START_UP_ACTIONS))
         return settings
 
 
@@ -158,7 +158,7 @@ def _ask_questions(link: Link, coders: Any, terminal: Any) -> None:
 
 
 def _ask_before_writing(link: Link, coder: Any, terminal: Any) -> None:
-    """As it comes, it asks only about files that are not in the chat, and stages them in git."""
+    """Unpatched, it asks only about files that are not in the chat, and stages them in git."""
     edits: list[Any] = []
     #: For this answer: the calls allowed before their text was known, and the files refused.
     allowed: dict[str, int] = {}

@@ -12,10 +12,10 @@ from acp_magic.processes.command import Command
 from acp_magic.transports import notices
 from acp_magic.transports.acp.tools import content_text
 from acp_magic.transports.acp.transport import AcpTransport
-from acp_magic.transports.figures import number
 from acp_magic.transports.jsonlines import Json
 from acp_magic.transports.jsonrpc import Calls
 from acp_magic.transports.shapes import Kinds, by_kind
+from acp_magic.transports.usage import number
 
 _KINDS = {
     **dict.fromkeys(("edit", "write", "patch", "apply_patch", "multiedit"), "edit"),
@@ -138,7 +138,7 @@ class Acp(AcpTransport):
                 self._out.withdraw(about["requestID"])
 
     def _on_part(self, part: Json, parent: str | None) -> None:
-        self._out.allowance.count_update(len(part["id"]))
+        self._out.limits.count_update(len(part["id"]))
         if part["type"] == "text" and not parent:
             self._text_parts.add(part["id"])
         elif part["type"] == "step-finish" and parent:

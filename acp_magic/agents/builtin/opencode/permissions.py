@@ -76,7 +76,7 @@ def _variable(env: Mapping[str, str], name: str) -> Any:
     try:
         return dict(json.loads(env.get(name) or "{}"))
     except TypeError, ValueError:
-        raise Unenforceable(f"{name} is not a plain JSON object", "mend that variable") from None
+        raise Unenforceable(f"{name} is not a plain JSON object", "fix that variable") from None
 
 
 def deny(denied: Sequence[Rule], cwd: str, env: Mapping[str, str]) -> Extras:

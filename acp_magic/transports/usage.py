@@ -18,12 +18,12 @@ def count(value: object) -> int | None:
 
 
 def usage(given: object, written: object, cached: object = None, cost: object = None) -> Usage:
-    """What is no figure counts as not reported."""
+    """A value that is not a valid number counts as not reported."""
     return Usage(count(given), count(written), count(cached), number(cost))
 
 
-class Meter:
-    """Gives the increase in a running total."""
+class RunningTotal:
+    """Turns a cumulative figure into its increase since the last reading."""
 
     def __init__(self, *, from_zero: bool) -> None:
         # In a reopened conversation the total may or may not hold the earlier turns.
