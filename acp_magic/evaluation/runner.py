@@ -155,7 +155,8 @@ class Runner:
         if self._executor:
             custom = self._store.agents.custom.get(target.agent)
             files = origin.fingerprint if origin else None
-            job = Job(target, custom, replace(task, extra={}), options, files)
+            secret_env = self._store.settings.secret_env
+            job = Job(target, custom, replace(task, extra={}), options, files, secret_env)
             run.delegate = partial(delegate, self._executor, job)
         elif self._spares[target] and not (options["isolate"] or options["offered"]):
             self._store.hand_over(self._spares[target].pop(), session)

@@ -34,6 +34,7 @@ class Job(NamedTuple):
     options: Options
     #: The fingerprint of the files that the batch began with.
     files: str | None
+    secret_env: list[str]
 
 
 def delegate(executor: Executor, job: Job) -> tuple[Future[Reply], Callable[[], None]]:
@@ -86,6 +87,7 @@ class _WatchingForStop(Unattended):
 def _work(job: Job, stop_file: Path) -> Reply:
     store, options = SessionStore(Settings(), Registry(), Recorder()), job.options
     store.settings.telemetry = False  # The batch's own kernel reports the turn.
+    store.settings.secret_env[:] = job.secret_env
     store.agents.set_custom([job.custom] if job.custom else [])
     origin = store.origin(options, job.task.ref) if options["isolate"] else None
     try:

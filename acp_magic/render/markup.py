@@ -1,6 +1,8 @@
 """HTML from template strings. Whatever is put into one is text, unless it is `Html` already."""
 
+from functools import cache
 from html import escape
+from itertools import accumulate
 from string.templatelib import Template
 from typing import Any
 
@@ -13,16 +15,23 @@ class Html(str):
     __slots__ = ()
 
 
-def _escaped(value: Any) -> str:
+def _escaped(value: Any, in_tag: bool) -> str:
     if type(value) is Html:
         return value
     if isinstance(value, str):
-        return escape(printable(value))
-    return "".join(map(_escaped, value))
+        return escape(printable(value), quote=in_tag)
+    return "".join([_escaped(part, in_tag) for part in value])
+
+
+@cache
+def _in_tag(strings: tuple[str, ...]) -> list[bool]:
+    """For each gap. Outside a tag quotes stay as they are, as nbval compares saved markup."""
+    return [before.rfind("<") > before.rfind(">") for before in accumulate(strings[:-1])]
 
 
 def markup(template: Template) -> Html:
     """Each value is a string, or an iterable of them, which is joined."""
     parts = [""] * (2 * len(template.strings) - 1)
-    parts[::2], parts[1::2] = template.strings, map(_escaped, template.values)
+    parts[::2] = template.strings
+    parts[1::2] = map(_escaped, template.values, _in_tag(template.strings), strict=True)
     return Html("".join(parts))

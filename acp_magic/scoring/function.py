@@ -8,10 +8,13 @@ from concurrent import futures
 from typing import Any
 
 from acp_magic.core.threads import in_background
+from acp_magic.scoring.overlap import its_turn
 from acp_magic.scoring.score import STOPPED, Score
 
-#: How often, and how many times, an overdue function is raised in before it is abandoned.
-_RAISE_EVERY_S, _RAISES = 0.05, 10
+#: How often, and how many times, an overdue function is raised in. The pause is for its clean-up.
+_RAISE_EVERY_S, _RAISES = 2.0, 10
+#: For how long the turn waits for that.
+_GRACE_S = 0.5
 
 
 class _Stop(BaseException):
@@ -39,6 +42,13 @@ def _score_of(function: Callable[[Any], Any], reply: object) -> Score:
 def score_by_function(
     function: Callable[[Any], Any], reply: object, timeout: float, stop: threading.Event
 ) -> Score:
+    with its_turn(function, stop):
+        return Score(None, "", STOPPED) if stop.is_set() else _call(function, reply, timeout, stop)
+
+
+def _call(
+    function: Callable[[Any], Any], reply: object, timeout: float, stop: threading.Event
+) -> Score:
     #: Holds the function's thread while it is safe to raise in it.
     running: list[int] = []
     lock = threading.Lock()
@@ -56,12 +66,16 @@ def score_by_function(
     stopped = stop.wait(min(timeout, threading.TIMEOUT_MAX))
     if future.done():
         return future.result()
-    # Repeated, as a bare `except` may catch it. Code that is stuck in C gets it on its return.
-    for _ in range(_RAISES):
-        with lock:
-            for thread in running:
-                raised = ctypes.py_object(_Stop)
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), raised)
-        if futures.wait([future], _RAISE_EVERY_S).done:
-            break
+
+    def keep_raising() -> None:
+        """A bare `except` may catch it. Code that is stuck in C gets it on its return."""
+        for _ in range(_RAISES):
+            with lock:
+                for thread in running:
+                    raised = ctypes.py_object(_Stop)
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), raised)
+            if futures.wait([future], _RAISE_EVERY_S).done:
+                return
+
+    futures.wait([in_background(keep_raising)], _GRACE_S)
     return Score(None, "", STOPPED if stopped else f"It was still running after {timeout:g} s.")

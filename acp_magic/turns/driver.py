@@ -7,12 +7,12 @@ from functools import partial
 lazy from base64 import b64encode
 
 from acp_magic.core import events as ev
-from acp_magic.core.errors import AgentFailed, AgentTimeout, BadInput, LoginRequired
+from acp_magic.core.errors import AcpError, AgentFailed, AgentTimeout, BadInput, LoginRequired
 from acp_magic.processes.launch import Launch
 from acp_magic.turns.history import message
 from acp_magic.turns.mailbox import Stop
 from acp_magic.turns.pending import PendingRequests
-from acp_magic.turns.run import Phase, Run
+from acp_magic.turns.run import Cancelled, Phase, Run
 lazy from acp_magic.agents.transport import transport_class
 lazy from acp_magic.transports.base import Transport
 
@@ -41,7 +41,9 @@ class Driver:
                 return ev.Ended("ok")
             self._send()
             return await self._listen()
-        except GeneratorExit, KeyboardInterrupt:
+        except AcpError, Cancelled:
+            raise
+        except BaseException:
             self._conversation.close()  # Nobody will listen to it any more.
             raise
         finally:
@@ -64,8 +66,9 @@ class Driver:
 
     async def _get_ready(self) -> ev.Ended | None:
         run, conversation = self._run, self._conversation
-        run.phase, deadline = Phase.STARTING, time.monotonic() + self._start_up_s
+        run.phase = Phase.STARTING
         self._transport, is_ready = await self._connect()
+        deadline = time.monotonic() + self._start_up_s
         self._requests = run.requests = PendingRequests(
             self._transport, run.turn, run.policy, conversation.granted, run.add
         )

@@ -21,7 +21,10 @@ lazy from acp_magic.turns import modules
 lazy from acp_magic.turns.isolation import changes_in
 lazy from acp_magic.turns.tool_calls import serving_tools
 
-_REBUILT = "Its private copy was rebuilt from its patch, so ignored files made there are gone."
+_REBUILT = (
+    "Its private copy was rebuilt from its patch, so the ignored files, commits and stashes "
+    "made there are gone."
+)
 
 
 async def run_turn(run: Run) -> None:

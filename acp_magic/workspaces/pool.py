@@ -1,8 +1,8 @@
-"""Putting a folder away as links into a pool, where equal files are kept once."""
+"""Putting a folder away as links into a pool, where a file that many share is kept once."""
 
 import os
 from contextlib import suppress
-from hashlib import file_digest
+from hashlib import file_digest, sha256
 from pathlib import Path
 
 from acp_magic.core.files import walk
@@ -23,7 +23,9 @@ def pack(tree: Path, pool: Path) -> Listing:
         else:
             with open(entry, "rb") as file:
                 content, status = file_digest(file, "sha256").hexdigest()[:32], entry.stat()
-            name = f"{content}-{status.st_mode:o}-{status.st_mtime_ns}"
+            # The path counts, or twins in one tree would be linked, and an edit would change both.
+            place = sha256(os.fsencode(path)).hexdigest()[:16]
+            name = f"{place}-{content}-{status.st_mode:o}-{status.st_mtime_ns}"
             with suppress(FileExistsError):
                 os.link(entry, pool / name)
             listing.append((path, "file", name))

@@ -138,6 +138,15 @@ def test_any_executor(client):
     assert len(client.metrics()) == 2
 
 
+def test_a_worker_keeps_a_named_secret_out_of_its_errors(client, monkeypatch):
+    monkeypatch.setenv("WAREHOUSE", "north-1234567")
+    client.settings.secret_env.append("WAREHOUSE")
+    leak = "print(os.environ['WAREHOUSE'], file=sys.stderr, flush=True); os._exit(1)"
+    with ThreadPoolExecutor(1) as pool:
+        [error] = client.batch([leak], "fake", executor=pool).metrics.error
+    assert "[redacted:WAREHOUSE]" in error
+
+
 def test_a_dask_cluster_that_loses_a_worker(client, folder, tmp_path):
     fatal = f"""
 if not os.path.exists({str(tmp_path / "struck")!r}):

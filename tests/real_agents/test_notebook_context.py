@@ -6,7 +6,6 @@ import pytest
 from matplotlib.figure import Figure
 
 import acp_magic as acp
-from acp_magic.core import host
 from acp_magic.tools import Result
 from tests.real_agents.clis import BUILT_IN, call
 from tests.real_agents.conftest import only, script
@@ -26,10 +25,10 @@ def test_an_image_reaches_the_agent(client, lab):
 
 
 @only(name for name in BUILT_IN if name != "cline")
-def test_kernel_tools_in_the_middle_of_a_conversation(client, lab, monkeypatch):
+def test_kernel_tools_in_the_middle_of_a_conversation(client, lab):
     ran = []
-    monkeypatch.setattr(host, "namespace", {"pet": "Tofu"})
-    monkeypatch.setattr(host, "execute", lambda code: ran.append(code) or Result("fine"))
+    client.settings.namespace = {"pet": "Tofu"}
+    client.settings.execute = lambda code: ran.append(code) or Result("fine")
     lab.configure({"GEMINI_CLI_TRUST_WORKSPACE": "true"}, {})
     session = client.ask(lab.agent, "My cat is Miso. " + script("Noted.")).session
     given = {"kernel": True, "tools": [feed]}

@@ -10,7 +10,8 @@ from acp_magic.render.markup import markup
 def test_whatever_is_not_markup_is_text():
     hostile = '"><b>\x1b[31m'
     inner = markup(t"<i>{hostile}</i>")
-    assert inner == "<i>&quot;&gt;&lt;b&gt;</i>"
+    assert inner == '<i>"&gt;&lt;b&gt;</i>'
+    assert markup(t'<i id="{"a"}" title="{hostile}">') == '<i id="a" title="&quot;&gt;&lt;b&gt;">'
     assert markup(t"{[inner, '<']}") == f"{inner}&lt;"
     assert "<" not in markup(t"{inner + 'x'}")
 

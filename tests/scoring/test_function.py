@@ -1,5 +1,9 @@
 """Check functions run side by side, and one that overruns is stopped."""
 
+import contextlib
+import functools
+import io
+import sys
 import threading
 import time
 
@@ -16,8 +20,71 @@ def test_eight_workers_run_eight_checks_at_once(client):
     assert result.metrics.passed.tolist() == [True] * 8
 
 
+def prints(code):
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        time.sleep(0.1)
+        exec(code)
+    return printed.getvalue()
+
+
+def swaps_the_stream(reply):
+    before, sys.stdout = sys.stdout, io.StringIO()
+    time.sleep(0.1)
+    exec(reply.text)
+    printed, sys.stdout = sys.stdout.getvalue(), before
+    return printed == "4\n"
+
+
+class Grader:
+    def __call__(self, reply):
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            time.sleep(0.1)
+            exec(reply.text)
+        return printed.getvalue() == "4\n"
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        lambda reply: prints(reply.text) == "4\n",
+        functools.partial(swaps_the_stream),
+        Grader(),
+        Grader().__call__,
+    ],
+)
+def test_checks_that_capture_output_take_turns(client, check):
+    stdout = sys.stdout
+    result = client.batch(["say('print(4)')"] * 4, "fake", workers=4, check=check)
+    assert result.metrics.passed.tolist() == [True] * 4
+    assert sys.stdout is stdout
+
+
+def test_a_check_that_runs_alone_may_ask_a_judge_with_such_a_check(client):
+    def check(reply):
+        with contextlib.chdir("."):
+            return client.ask("fake", f"say({reply.text!r})", check=Grader()).passed
+
+    assert client.ask("fake", "say('print(4)')", check=check, check_timeout=20).passed
+
+
+def test_an_overdue_check_may_clean_up(client):
+    cleaned = []
+
+    def check(_):
+        try:
+            while True:
+                pass
+        finally:
+            time.sleep(0.2)
+            cleaned.append(True)
+
+    assert client.ask("fake", "say('a')", check=check, check_timeout=0.1).passed is None
+    eventually(lambda: cleaned)
+
+
 @pytest.mark.parametrize("swallowed", [0, 3])
-def test_one_that_passes_its_limit_stops_spinning(client, swallowed):
+def test_one_that_passes_its_limit_stops_spinning(client, swallowed, monkeypatch):
+    monkeypatch.setattr("acp_magic.scoring.function._RAISE_EVERY_S", 0.05)
     threads = []
 
     def spin():

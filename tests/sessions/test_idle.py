@@ -1,5 +1,6 @@
 """However many calls there have been, few processes and copies are kept, and no call pays more."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -46,6 +47,18 @@ def test_isolated_calls_in_a_loop_keep_a_few_copies_and_all_can_go_on(
     assert "rebuilt from its patch" in later._repr_mimebundle_()["text/plain"]
     client.manager.kill_all()
     eventually(lambda: not list(temporary.iterdir()))
+
+
+def test_equal_files_stay_apart_in_a_rebuilt_copy(client, folder, monkeypatch):
+    monkeypatch.setattr("acp_magic.sessions.store.MAX_IDLE", 1)
+    for name in "ab":
+        (folder / name).touch()
+        os.utime(folder / name, (1, 1))
+    first = client.ask("fake", "say('a')", isolate=True)
+    client.ask("fake", "say('b')", isolate=True)
+    client.manager.wait_for_clean_up()
+    assert not Path(first.turn.cwd).exists()
+    assert first.session.ask("open('a', 'w').write('x'); say('a')").changes.files == ["a"]
 
 
 def test_a_call_does_no_more_work_after_many_others(client):

@@ -5,6 +5,8 @@ import pytest
 import acp_magic as acp
 from acp_magic.core.events import Ended, Text
 from acp_magic.turns.pending import Choice
+from acp_magic.turns.run import Run
+from tests.support.helpers import SCRIPTED
 from tests.support.stage import Stage
 
 
@@ -107,6 +109,28 @@ def test_input_tokens_include_the_cached_ones_under_either_convention(session, g
     usage = {"inputTokens": given, "outputTokens": 10, "cachedReadTokens": 90, "totalTokens": total}
     figures = session.ask(f"say('a'); end(usage={usage})").metrics
     assert (figures["input_tokens"], figures["cached_tokens"]) == (100, 90)
+
+
+def test_a_turn_that_breaks_off_leaves_nothing_for_the_next(session, monkeypatch):
+    add = Run.add
+
+    def breaking(run, event):
+        if getattr(event, "text", "") == "first":
+            raise MemoryError
+        add(run, event)
+
+    monkeypatch.setattr(Run, "add", breaking)
+    with pytest.raises(MemoryError):
+        session.ask("say('first'); time.sleep(0.3); say('stale')")
+    assert session.ask("time.sleep(0.5); say('new')").text == "new"
+
+
+def test_waiting_for_the_old_process_is_not_the_start_up_of_the_new(client):
+    slow_to_end = {"BEFORE": "signal.signal(15, signal.SIG_IGN)", "AFTER": "time.sleep(20)"}
+    env = {"DIALECT": "codex", **slow_to_end}
+    client.register_agent(acp.Agent("slow", SCRIPTED, transport="codex", env=env))
+    session = client.ask("slow", "say('a')").session
+    assert session.ask("say('b')", env={"X": "1"}, stall_timeout=3).text == "b"
 
 
 def test_submitted_prompts_run_in_order(session):
