@@ -50,15 +50,24 @@ def first_answer(load, magic, prompt):
         return timed(kernel, load)[0] + timed(kernel, f"{magic}\ngive:{prompt}")[0]
 
 
+def warm_turns():
+    """The clients alternate, so that a change in the machine's speed falls on both."""
+    with closing(Kernel(ROOT)) as floor, closing(Kernel(ROOT)) as ours:
+        kernels, seconds = {"floor": floor, "ours": ours}, defaultdict(list)
+        for client, kernel in kernels.items():
+            kernel.run(CLIENTS[client][0])
+        for _, (client, kernel) in product(range(WARM_TURNS), kernels.items()):
+            seconds[client].append(timed(kernel, f"{CLIENTS[client][1]}\ngive:hello")[0])
+    return {client: median(figures) for client, figures in seconds.items()}
+
+
 def measure(load, magic, python):
     kernel = Kernel(ROOT)
     try:
         process = psutil.Process(kernel.value("__import__('os').getpid()"))
         times, bare = {}, process.memory_info().rss
         times["load"] = timed(kernel, load)[0]
-        times["warm turn"] = median(
-            timed(kernel, f"{magic}\ngive:hello")[0] for _ in range(WARM_TURNS)
-        )
+        timed(kernel, f"{magic}\ngive:hello")
         times["20,000 chunks"], run = timed(kernel, f"{magic}\ngive:chunks")
         assert run.text.split()[:20_000] == [f"w{n:05}" for n in range(20_000)], "text was lost"
         timed(kernel, f"{magic}\ngive:second")  # Slow enough to load the widgets.
@@ -87,6 +96,8 @@ def main():
     for _, prompt, client in product(range(FIRST_KERNELS), FIRST_ANSWERS, CLIENTS):
         times[FIRST_ANSWERS[prompt]][client].append(first_answer(*CLIENTS[client][:2], prompt))
     for _ in range(KERNELS):
+        for client, seconds in warm_turns().items():
+            times["warm turn"][client].append(seconds)
         for client, cells in CLIENTS.items():
             for table, figures in zip((times, costs), measure(*cells), strict=True):
                 for name, figure in figures.items():
