@@ -35,7 +35,8 @@ def test_isolated_calls_in_a_loop_keep_a_few_copies_and_all_can_go_on(
     ask(3)
     few = held()
     ask(6)
-    assert all(now <= before for now, before in zip(held(), few, strict=True))
+    # A guard ends a moment after its agent.
+    eventually(lambda: all(now <= before for now, before in zip(held(), few, strict=True)))
     first, place = replies[0], replies[0].turn.cwd
     assert not Path(place).exists()
     assert first.apply() == ["0"]
