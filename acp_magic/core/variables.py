@@ -1,7 +1,7 @@
 """Reading a variable from a namespace, as code that names it would."""
 
-from collections.abc import Mapping
-from types import LazyImportType
+from collections.abc import Iterator, Mapping
+from types import CodeType, LazyImportType
 from typing import Any
 
 from acp_magic.core.errors import BadInput
@@ -14,3 +14,11 @@ def value_of(name: str, namespace: Mapping[str, Any]) -> Any:
         return value.resolve() if type(value) is LazyImportType else value
     except Exception as problem:
         raise BadInput(f"{name} cannot be imported: {problem}") from problem
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    """Itself, and the functions, lambdas and generators in it, which may name variables too."""
+    yield code
+    for value in code.co_consts:
+        if isinstance(value, CodeType):
+            yield from nested_code(value)

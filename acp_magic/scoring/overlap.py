@@ -5,10 +5,12 @@ import dis
 import inspect
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
+
+from acp_magic.core.variables import nested_code
 
 #: Names that swap the streams, the folder, the random state or a module's attribute.
 _CALLS = {"redirect_stdout", "redirect_stderr", "capture_output", "chdir", "seed", "mock", "patch"}
@@ -27,13 +29,13 @@ def _reached_from(start: object) -> Iterator[CodeType]:
         if id(item := found.pop()) in seen:
             continue
         seen.add(id(item))
-        if isinstance(item, CodeType):
-            yield item
-            found += item.co_consts
-        elif isinstance(item, FunctionType):
-            named = inspect.getclosurevars(item)
-            own = (v for v in named.globals.values() if _module(v) == item.__module__)
-            found += [item.__code__, *named.nonlocals.values(), *own]
+        if isinstance(item, FunctionType):
+            yield from (codes := list(nested_code(item.__code__)))
+            named = (item.__globals__.get(name) for code in codes for name in code.co_names)
+            found += (value for value in named if _module(value) == item.__module__)
+            for cell in item.__closure__ or ():
+                with suppress(ValueError):  # Its variable is not set yet.
+                    found.append(cell.cell_contents)
         elif isinstance(item, partial):
             found.append(item.func)
         elif inspect.ismethod(item):

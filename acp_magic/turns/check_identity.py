@@ -8,7 +8,7 @@ import pickle
 import re
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -19,7 +19,7 @@ from acp_magic.context.fingerprint import Fingerprint
 from acp_magic.context.images import figure_of
 from acp_magic.context.kinds import is_a
 from acp_magic.context.source import source_of
-from acp_magic.core.variables import value_of
+from acp_magic.core.variables import nested_code, value_of
 from acp_magic.recordings.keys import UNREAD, digest
 from acp_magic.replies.reply import Reply
 
@@ -50,18 +50,13 @@ def _source(code: CodeType, file: str) -> str:
         == code.co_firstlineno
     ]
     # The bytecode is less lasting, as it changes with Python's version.
-    return "\n".join(found) or repr([(c.co_code, c.co_names, _constants(c)) for c in _nested(code)])
+    return "\n".join(found) or repr(
+        [(c.co_code, c.co_names, _constants(c)) for c in nested_code(code)]
+    )
 
 
 def _constants(code: CodeType) -> list[object]:
     return [value for value in code.co_consts if not isinstance(value, CodeType)]
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for value in code.co_consts:
-        if isinstance(value, CodeType):
-            yield from _nested(value)
 
 
 def _values(names: set[str], namespace: Mapping[str, Any]) -> dict[str, Any]:
@@ -73,11 +68,11 @@ def _parts_of_function(function: FunctionType) -> list[object]:
     code = function.__code__
     if _is_installed(code.co_filename):
         return [function.__qualname__, getattr(function, "__wrapped__", None)]
-    steps = [step for nested in _nested(code) for step in dis.get_instructions(nested)]
+    steps = [step for nested in nested_code(code) for step in dis.get_instructions(nested)]
     names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     outside = _values(names, function.__globals__)
     outside |= inspect.getclosurevars(function).nonlocals
-    attributes = {name for nested in _nested(code) for name in nested.co_names}
+    attributes = {name for nested in nested_code(code) for name in nested.co_names}
     for name, module in list(outside.items()):
         if isinstance(module, ModuleType) and _is_the_users(module.__name__):
             outside |= {f"{name}.{a}": v for a, v in _values(attributes, vars(module)).items()}

@@ -47,6 +47,7 @@ class Grader:
     "check",
     [
         lambda reply: prints(reply.text) == "4\n",
+        lambda reply: all(prints(line) == "4\n" for line in reply.text.splitlines()),
         functools.partial(swaps_the_stream),
         Grader(),
         Grader().__call__,
@@ -65,6 +66,11 @@ def test_a_check_that_runs_alone_may_ask_a_judge_with_such_a_check(client):
             return client.ask("fake", f"say({reply.text!r})", check=Grader()).passed
 
     assert client.ask("fake", "say('print(4)')", check=check, check_timeout=20).passed
+
+
+def test_a_check_may_name_a_variable_that_is_not_set_yet(client):
+    reply = client.ask("fake", "say('a')", check=lambda answer: answer.text == "a" or reply)
+    assert reply.passed
 
 
 def test_an_overdue_check_may_clean_up(client):
