@@ -103,7 +103,7 @@ class Turn:
         after_tool = False
         for block in self.blocks:
             if isinstance(block, ToolCall):
-                after_tool = True
+                after_tool |= not self.is_nested(block)
             elif isinstance(block, Passage) and not block.thought and block.chunks:
                 text = block.text
                 if parts and after_tool:
@@ -172,21 +172,28 @@ class Turn:
             if isinstance(block, Passage) and not block.thought:
                 length = drop_end(block.chunks, length)
 
-    def _add_tool(self, tool_id: str, parent: object) -> ToolCall:
-        call = ToolCall(tool_id)
-        if isinstance(parent, str) and parent in self.tools:
-            block = self._shown_in[tool_id] = self._shown_in.get(parent, self.tools[parent])
-            self.nested.setdefault(block.id, []).append(call)
-        else:
-            self.blocks.append(call)
-        self.tools[tool_id] = call
-        return call
+    def is_nested(self, block: Block) -> bool:
+        """A call stays among the blocks if its parent was named late, but is drawn under that."""
+        return isinstance(block, ToolCall) and block.id in self._shown_in
+
+    def _nest(self, call: ToolCall) -> None:
+        if isinstance(call.parent, str) and call.parent in self.tools:
+            block = self._shown_in.get(call.parent, self.tools[call.parent])
+            if block is not call:
+                moved = [call, *self.nested.pop(call.id, ())]
+                self.nested.setdefault(block.id, []).extend(moved)
+                self._shown_in.update((each.id, block) for each in moved)
 
     def _update_tool(self, tool_id: str, changes: dict[str, object]) -> None:
-        call = self.tools.get(tool_id) or self._add_tool(tool_id, changes.get("parent"))
+        is_new = tool_id not in self.tools
+        call = self.tools[tool_id] = ToolCall(tool_id) if is_new else self.tools[tool_id]
         vars(call).update(changes, revision=call.revision + 1)
+        if tool_id not in self._shown_in:
+            self._nest(call)
         if block := self._shown_in.get(tool_id):
             block.revision += 1
+        elif is_new:
+            self.blocks.append(call)
         # Agents report a denied call as failed, or leave it open. If it ran anyway, show that.
         if call.decision == "denied" and call.status != "completed":
             call.status = "cancelled" if call.decided_by == "cancel" else "denied"

@@ -50,7 +50,7 @@ class TerminalView(Watcher):
         turn = self._run.turn
         if call.id in turn.running_tools:
             self._pending.append(call)
-        else:
+        elif not turn.is_nested(call):
             self._line(plain.block_text(call, turn))
 
     def _catch_up(self) -> None:

@@ -30,7 +30,7 @@ def aside_html(block: Block, turn: Turn) -> str:
             return html.thought(block.text)
         case Notice():
             return html.notice(block)
-    return html.tool(block, turn)
+    return "" if turn.is_nested(block) else html.tool(block, turn)
 
 
 def bundle(turn: Turn, *, with_error: bool = True) -> dict[str, str]:
@@ -48,7 +48,7 @@ def bundle(turn: Turn, *, with_error: bool = True) -> dict[str, str]:
 
     for block in list(turn.blocks):
         if not isinstance(block, Passage) or block.thought:
-            if budget.admits_aside():
+            if not turn.is_nested(block) and budget.admits_aside():
                 add_aside(block)
         elif source := budget.prose(block.text):
             for form, part in zip((page, markdown, text), _prose(source), strict=True):

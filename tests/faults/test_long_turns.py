@@ -93,6 +93,23 @@ say("tence.")
         assert "Look &lt;here&gt;" in route.shown(reply)["text/html"]
 
 
+@on("acp")
+def test_a_call_moves_under_a_parent_that_is_named_late(route):
+    reply = route.ask("""
+tool("task", title="Delegate")
+say("One sen")
+tool("inner", title="Look", _meta=None)
+tool("deeper", title="Deeper", status="completed", _meta={"parentToolCallId": "inner"})
+say("tence.")
+tool("inner", title="Look", status="completed", _meta={"parentToolCallId": "task"})
+tool("task", title="Delegate", _meta={"parentToolCallId": "deeper"})
+""")
+    shown = route.shown(reply)
+    assert reply.text == "One sentence."
+    assert "Delegate\n  ↳ ✓ Look\n  ↳ ✓ Deeper" in shown["text/plain"]
+    assert [form.count("Look") for form in (shown["text/plain"], shown["text/html"])] == [1, 1]
+
+
 @on("claude", "codex")
 def test_a_quota_warning_comes_once_and_does_not_split_a_passage(route):
     reply = route.ask("say('`a'); raw(quota(0.85) + quota(0.86)); say('b`')")
