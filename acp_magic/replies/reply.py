@@ -19,12 +19,13 @@ lazy from acp_magic.recordings.redaction import Redactor
 lazy from acp_magic.render.bundle import bundle
 lazy from acp_magic.render.export import transcript
 lazy from acp_magic.replies.export import destination, write
+lazy from acp_magic.workspaces.base import Base
 lazy from acp_magic.workspaces.patch import Patch
 
 #: The sessions of pickled replies, so that one that is unpickled in this process finds its own.
 _pickled_sessions: WeakValueDictionary[bytes, Any] = WeakValueDictionary()
 _PICKLED = (
-    *("turn", "session_id", "origin", "number"),
+    *("turn", "session_id", "origin", "base", "number"),
     *("replayed", "attachments", "began_at", "shown"),
 )
 
@@ -52,11 +53,14 @@ class Reply[Session = Any]:
         privacy: Privacy,
         agents: Registry,
         origin: Path | None,
+        base: Base | None,
     ) -> None:
         self.turn, self.session_id, self.privacy = turn, session_id, privacy
         self._session, self._agents = session, agents
         #: Under `--isolate`, the folder that was copied.
         self.origin = origin
+        #: Shared by the session's replies, as each patch holds the edits of those before it.
+        self.base = base
         #: Its place among the session's replies, from 1.
         self.number = 0
         self.replayed = False
@@ -134,17 +138,16 @@ class Reply[Session = Any]:
         return Patch(self.turn.changes.patch) if self.turn.changes else None
 
     def apply(self) -> list[str]:
-        """Make `changes` in your own folder, all of them or none. Returns the files changed."""
+        """Merge `changes` into your own folder, all or none. Returns the files changed."""
         patch = self.changes
-        if patch is None or self.origin is None or self.turn.changes is None:
+        if patch is None or self.origin is None or self.base is None or self.turn.changes is None:
             raise BadInput("Only a turn run with --isolate has changes to apply.")
         if self.turn.changes.redacted:
             raise BadInput(
                 "A secret or a private path was taken out of this patch when it was recorded, so "
                 "it is no longer the agent's. Ask again with --fresh."
             )
-        patch.apply(self.origin)
-        return patch.files
+        return self.base.apply(patch, self.origin)
 
     @property
     def outcome(self) -> dict[str, Any]:

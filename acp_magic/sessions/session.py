@@ -194,7 +194,8 @@ class Session:
         check_callbacks(on_event=on_event)
         turn = Turn(self.agent, conversation.launch.agent.name, prompt, self.cwd)
         origin = isolation.origin.selection.origin if isolation else None
-        reply = Reply(turn, self, self.id, conversation.privacy, conversation.agents, origin)
+        base = isolation.base if isolation else None
+        reply = Reply(turn, self, self.id, conversation.privacy, conversation.agents, origin, base)
         reply.attachments = options["attachments"]
         return Run(
             conversation,

@@ -115,7 +115,7 @@ class Conversation:
         if not self.history.inherited:
             self.history.diverge()
         if self.isolation:
-            self.isolation.unapplied = entry.reply.turn.changes
+            self.isolation.adopt(entry.reply.turn.changes)
 
     def rewind(self, cell: Cell) -> tuple[str | None, Callable[[], None]]:
         """Go back to before the cell's last run. Returns a note for the card, and an undo."""

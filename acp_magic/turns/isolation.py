@@ -9,17 +9,16 @@ from acp_magic.core.events import Changed
 from acp_magic.core.refcount import RefCount
 from acp_magic.core.text import last_lines
 from acp_magic.scoring.command import score_by_command
+from acp_magic.workspaces import contents
+from acp_magic.workspaces.base import Base
+from acp_magic.workspaces.checkout import Checkout
+from acp_magic.workspaces.contents import Content
 from acp_magic.workspaces.fingerprint import fingerprint
 from acp_magic.workspaces.patch import Patch
 from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.source import Source
 from acp_magic.workspaces.storage import Storage
 from acp_magic.workspaces.workspace import Workspace
-
-
-def changes_in(workspace: Workspace) -> Changed:
-    patch = workspace.changes()
-    return Changed(str(patch), list(patch.diffs), list(patch.test_files))
 
 
 class Origin(RefCount):
@@ -30,6 +29,17 @@ class Origin(RefCount):
         self.selection, self.fingerprint = selection, fingerprint(selection)
         self._storage, self._lock = storage, threading.Lock()
         self.source = None if only_replays else Source(selection, storage)
+
+    def read(self, path: str) -> Content | None:
+        """A starting file, or the best guess at it. This starts no process, as replays call it."""
+        top, commit = self.selection.origin, self.selection.commit
+        with suppress(OSError):
+            if self.source and (kept := self.source.read(path)):
+                return kept
+            if commit and (committed := Checkout(top).file_in(commit, path)):
+                return Content(*committed)
+            return contents.read(top, path)
+        return None
 
     def copy(self, home: Path | None) -> Workspace:
         with self._lock:
@@ -48,6 +58,7 @@ class Isolation:
         origin.hold()
         self.origin, self.setup = origin, setup
         self.workspace: Workspace | None = None
+        self.base = Base()
         #: Edits that the copy lacks: those of a replayed turn, or of a copy that was put away.
         self.unapplied: Changed | None = None
         #: Set while no turn runs, to have `put_away` free the disk. `prepare` clears it.
@@ -93,14 +104,24 @@ class Isolation:
                 )
             workspace.rebase()
         if self.unapplied:
-            Patch(self.unapplied.patch).apply(workspace.root)
+            Base(self.base.start).apply(Patch(self.unapplied.patch), workspace.root)
+
+    def changes_in(self, workspace: Workspace) -> Changed:
+        patch = workspace.changes(self.base)
+        return Changed(str(patch), list(patch.diffs), list(patch.test_files))
+
+    def adopt(self, changes: Changed | None) -> None:
+        """Take the edits of a turn that did not take place in this copy."""
+        self.unapplied = changes
+        if changes:
+            self.base.find(Patch(changes.patch), self.origin.read)
 
     def put_away(self) -> None:
         """Keep only the patch, from which `prepare` rebuilds the copy. On an error, keep it all."""
         with self._lock, suppress(AcpError, OSError):
             if self.idle and not self._ended:
                 if self.workspace:
-                    self.unapplied = self.unapplied or changes_in(self.workspace)
+                    self.unapplied = self.unapplied or self.changes_in(self.workspace)
                 self._remove()
                 if self.origin.source:
                     self.origin.source.pack()

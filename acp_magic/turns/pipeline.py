@@ -18,7 +18,6 @@ lazy from acp_magic.scoring.command import score_by_command
 lazy from acp_magic.scoring.function import score_by_function
 lazy from acp_magic.scoring.score import STOPPED, Score
 lazy from acp_magic.turns import modules
-lazy from acp_magic.turns.isolation import changes_in
 lazy from acp_magic.turns.tool_calls import serving_tools
 
 _REBUILT = (
@@ -87,6 +86,8 @@ async def _run_on_worker(run: Run, delegate: Delegate) -> Turn:
     theirs = await run.wait_for(*delegate())
     run.reply.privacy.folders |= theirs.privacy.folders
     run.reply.privacy.secrets |= theirs.privacy.secrets
+    if run.reply.base and theirs.base:
+        run.reply.base.start |= theirs.base.start
     return theirs.turn
 
 
@@ -132,7 +133,7 @@ async def _take_changes(run: Run) -> None:
     if isolation and (workspace := isolation.workspace):
         run.phase = Phase.CHECKING
         try:
-            run.add(await run.in_thread(lambda _: changes_in(workspace)))
+            run.add(await run.in_thread(lambda _: isolation.changes_in(workspace)))
         except AcpError as error:
             run.add(ev.Notice(f"Its changes could not be taken: {error}"))
     elif any(call.acts for call in run.turn.tools.values()) and (

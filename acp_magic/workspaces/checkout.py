@@ -11,11 +11,12 @@ from functools import cached_property
 from pathlib import Path
 
 from dulwich.config import ConfigFile, StackedConfig
+from dulwich.errors import NotTreeError
 from dulwich.ignore import IgnoreFilter, Pattern, default_user_ignore_filter_path
 from dulwich.index import read_index
 from dulwich.object_format import SHA1, get_object_format
-from dulwich.object_store import iter_tree_contents
-from dulwich.objects import S_ISGITLINK, Blob
+from dulwich.object_store import iter_tree_contents, tree_lookup_path
+from dulwich.objects import S_ISGITLINK, Blob, SubmoduleEncountered
 from dulwich.objectspec import AmbiguousShortId, parse_commit, parse_object
 from dulwich.repo import Repo, UnsupportedExtension
 
@@ -127,6 +128,15 @@ class Checkout:
                     "Check the ref, or fetch it first."
                 ) from None
         return commit
+
+    def file_in(self, commit: str, path: str) -> tuple[int, bytes] | None:
+        """Its mode and bytes, if the repository has them."""
+        with suppress(KeyError, NotTreeError, SubmoduleEncountered), self._repository() as store:
+            tree = parse_commit(store, commit).tree
+            mode, blob_id = tree_lookup_path(store.__getitem__, tree, os.fsencode(path))
+            if isinstance(blob := store[blob_id], Blob):
+                return mode, blob.as_raw_string()
+        return None
 
     def submodules_of(self, commit: str) -> list[tuple[str, str]]:
         """The path of each, and the commit that it is pinned to."""

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from acp_magic.core.errors import AcpError
 from acp_magic.core.files import parents
+from acp_magic.workspaces.contents import content_of
 from acp_magic.workspaces.git import blank_repository, git, quoted
 from acp_magic.workspaces.patch import Patch
-from acp_magic.workspaces.snapshot import opened
 
 MAX_CHANGED_BYTES = 200_000_000
 
@@ -26,9 +26,7 @@ def patch_between(before: Files, after: Files) -> Patch:
         for branch, files in ((b"before", before), (b"after", after)):
             yield b"commit refs/heads/%s\ncommitter <> 0 +0000\ndata 0\n" % branch
             for path, location in sorted(files.items()):
-                mode, file = opened(location)
-                with file:
-                    data = file.read()
+                mode, data = content_of(location)
                 if data.decode(errors="ignore").encode() != data:
                     not_utf8.add(path)
                 yield b"M %o inline %s\ndata %d\n" % (mode, quoted(path), len(data))

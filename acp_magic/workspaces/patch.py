@@ -1,12 +1,10 @@
-"""A git patch as a string that knows its files, and can be applied."""
+"""A git patch as a string that knows its files."""
 
-import os
 import re
 from typing import NamedTuple
 
 from acp_magic.core.events import Diff
 from acp_magic.core.text import well_formed
-from acp_magic.workspaces.applying import apply
 from acp_magic.workspaces.git import unquoted
 
 _TEST_FILE = re.compile(
@@ -87,7 +85,15 @@ class Patch(str):
         }
         return [path for path in self.files if path in configuring or _TEST_FILE.search(path)]
 
-    def apply(self, root: str | os.PathLike[str]) -> None:
-        """Change the files under `root`, the top of the copied folder: all of them, or none."""
-        if self:
-            apply(self, self.files, root)
+    @property
+    def moves(self) -> dict[str, str]:
+        return {change.old: change.new for change in self._changes() if change.old != change.new}
+
+    @property
+    def starting_ids(self) -> dict[str, str]:
+        """The start of each changed file's blob id. Empty if only its name or mode changed."""
+        return {
+            change.old: "".join(re.findall(r"\nindex (\w+)\.\.", change.header))
+            for change in self._changes()
+            if "\nnew file mode " not in change.header
+        }

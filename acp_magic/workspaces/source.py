@@ -8,6 +8,7 @@ from pathlib import Path
 
 from acp_magic.core.errors import AcpError
 from acp_magic.workspaces import pool, repository
+from acp_magic.workspaces.contents import Content, read
 from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.snapshot import Snapshot
 from acp_magic.workspaces.storage import Storage, no_room, remove
@@ -48,6 +49,11 @@ class Source:
             home = self._storage.new_folder(home)
             self._copies += 1
         return Workspace(snapshot, home, self._free_copy)
+
+    def read(self, path: str) -> Content | None:
+        """None also while the files are packed."""
+        with self._lock:
+            return read(self._snapshot.tree, path) if self._snapshot else None
 
     def pack(self) -> None:
         """Unless a copy needs them, keep the files only in the pool, until the next `copy`."""

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from acp_magic.core.errors import AcpError
 from acp_magic.workspaces import storage
+from acp_magic.workspaces.base import Base
+from acp_magic.workspaces.contents import content_of
 from acp_magic.workspaces.diffing import patch_between
 from acp_magic.workspaces.environment import environment
 from acp_magic.workspaces.patch import Patch
@@ -61,8 +63,8 @@ class Workspace:
                 raise storage.no_room(f"  {error}") from None
             self._start, self._rebased = now, rebased
 
-    def changes(self) -> Patch:
-        """All that differs from the starting point, apart from ignored files."""
+    def changes(self, base: Base | None = None) -> Patch:
+        """All that differs from the start, but for ignored files. `base` keeps how it began."""
         with self._lock:
             try:
                 now, touched = self._look()
@@ -75,7 +77,10 @@ class Workspace:
                     for path in paths & self._start.keys()
                 }
                 after = {path: self.root / path for path in paths & now.keys()}
-                return patch_between(before, after)
+                patch = patch_between(before, after)
+                if base:
+                    base.find(patch, lambda path: content_of(before[path]))
+                return patch
             except OSError as error:
                 raise AcpError(f"The changes in {self.root} cannot be read: {error}") from None
 

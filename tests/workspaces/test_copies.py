@@ -11,6 +11,7 @@ import pytest
 
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.workspaces import storage, survey
+from acp_magic.workspaces.base import Base
 from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.source import Source
 from acp_magic.workspaces.storage import Storage
@@ -161,8 +162,9 @@ def test_no_write_through_a_link_reaches_an_original(folder, tmp_path, source):
     assert copy.changes() == ""
     sh(f"for name in {names} dangling; do echo agent > $name; done", copy.root)
     assert (state(folder), state(outside)) == before
+    base = Base()
     with pytest.raises(BadInput, match="data/rows, which lies beyond the link data"):
-        copy.changes().apply(folder)
+        base.apply(copy.changes(base), folder)
 
 
 def test_what_is_excluded_is_absent_and_what_is_shared_is_linked(repo, source):

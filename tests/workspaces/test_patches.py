@@ -10,6 +10,7 @@ import pytest
 
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.workspaces import diffing
+from acp_magic.workspaces.base import Base
 from acp_magic.workspaces.patch import Patch
 from tests.workspaces import test_copies
 from tests.workspaces.test_copies import sh, state, write
@@ -59,7 +60,7 @@ def test_every_kind_of_change_comes_home_exactly(folder, source, monkeypatch, in
     assert patch.files == sorted({name for name, _ in before.items() ^ after.items()})
     stored = json.dumps(pickle.loads(pickle.dumps(patch)), ensure_ascii=False).encode()
     monkeypatch.chdir("sub")
-    Patch(json.loads(stored)).apply(copy.origin)
+    Base().apply(Patch(json.loads(stored)), copy.origin)
     assert state(folder) == after
     assert state(folder, git=True).get(".git/index") == index
 
@@ -87,7 +88,7 @@ def test_a_rename_comes_home_under_any_name(repo, source, name):
     (copy.root / name).rename(copy.root / f"{name} é")
     patch = copy.changes()
     assert patch.diffs == [(f"{name} é", f"(renamed from {name})")]
-    patch.apply(repo)
+    Base().apply(patch, repo)
     assert state(repo) == state(copy.root)
 
 
@@ -146,8 +147,9 @@ def test_a_conflict_names_the_file_and_changes_nothing(repo, source, meanwhile, 
     write(copy.root, dict.fromkeys(["a.py", "pkg/b.py", "new/c.py"], "theirs\n"))
     sh(meanwhile)
     before = state(repo), sorted(os.listdir())
+    base = Base()
     with pytest.raises(AcpError, match=named):
-        copy.changes().apply(repo)
+        base.apply(copy.changes(base), repo)
     assert (state(repo), sorted(os.listdir())) == before
 
 
@@ -163,7 +165,7 @@ def test_a_write_that_fails_halfway_is_undone(repo, source, monkeypatch):
 
     monkeypatch.setattr(shutil, "move", until_the_disk_is_full)
     with pytest.raises(AcpError, match="undone: No space"):
-        patch.apply(repo)
+        Base().apply(patch, repo)
     assert state(repo) == before
     assert sorted(os.listdir()) == [".git", ".gitignore", "a.py", "pkg"]
 
@@ -174,7 +176,8 @@ def test_the_users_other_edits_and_permissions_are_kept(repo, source):
     copy = source().copy()
     write(copy.root, {"a.py": "top\n" + "same\n" * 9 + "theirs\n"})
     write(repo, {"a.py": "mine\n" + "same\n" * 9 + "end\n"})
-    copy.changes().apply(repo)
+    base = Base()
+    base.apply(copy.changes(base), repo)
     assert Path("a.py").read_text() == "mine\n" + "same\n" * 9 + "theirs\n"
     assert Path("a.py").stat().st_mode & 0o777 == 0o600
 
@@ -194,15 +197,15 @@ def test_a_patch_that_leaves_the_folder_is_refused(repo, tmp_path, text):
     os.symlink("..", "up")
     before = state(tmp_path, git=True)
     with pytest.raises(AcpError, match=r"escaped|pre-commit|not a git patch"):
-        Patch(text).apply(repo)
+        Base().apply(Patch(text), repo)
     assert state(tmp_path, git=True) == before
 
 
 def test_an_empty_patch_does_nothing_and_a_missing_folder_is_named(folder):
-    Patch().apply(folder)
+    Base().apply(Patch(), folder)
     assert not os.listdir(folder)
     with pytest.raises(BadInput, match="no folder"):
-        Patch(new_file("x")).apply("missing")
+        Base().apply(Patch(new_file("x")), "missing")
 
 
 def test_a_huge_change_is_refused_by_name(repo, source):
