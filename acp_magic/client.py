@@ -110,13 +110,14 @@ class Client:
     ) -> Batch:
         """Run every prompt on every agent, `repeats` times, each in a fresh conversation.
 
-        `prompts` is a list, a mapping of names to prompts, or a DataFrame with a `prompt` column
-        and optionally `check`, `setup` and `ref`. An interrupt returns the runs that had finished.
+        `prompts` is a list, a mapping of names to prompts, or a DataFrame or CSV file with a
+        `prompt` column and optionally `task`, `check`, `setup`, `ref`, `cwd` and `attach`.
         """
         given = self.manager.options(options, BatchKeywords)
         runner = Runner(self.manager, prompts, agents, given, executor, on_permission)
         with progress_bar() as show:
             result = runner.run(show)
+        result.raise_if_interrupted()
         if result.stopped:
             warning = f"{len(result):,} of {result.planned:,} runs. {result.stopped}"
             warnings.warn(warning, stacklevel=2)

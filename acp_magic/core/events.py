@@ -16,6 +16,8 @@ Status = Literal["ok", "truncated", "refused", "cancelled", "timeout", "failed"]
 #: The statuses of a turn that gave an answer to score; a refusal gives none.
 SCORABLE = ("ok", "truncated")
 ANSWERED = (*SCORABLE, "refused")
+#: How a check's problem begins if its function raised. The name of the exception follows.
+CHECK_RAISED = "The check raised"
 
 
 class Diff(NamedTuple):

@@ -57,10 +57,14 @@ def mcp_servers(value: Any) -> Mapping[str, Any]:
     return read_servers(value)
 
 
-def count(value: Any) -> int:
-    if isinstance(value, bool) or not str(value).isdecimal() or not 0 < int(value) <= 100_000:
-        raise ValueError("must be a whole number from 1 to 100,000")
+def count(value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not str(value).isdecimal() or not least <= int(value) <= 100_000:
+        raise ValueError(f"must be a whole number from {least} to 100,000")
     return int(value)
+
+
+def count_or_zero(value: Any) -> int:
+    return count(value, 0)
 
 
 def dollars(value: Any) -> float:

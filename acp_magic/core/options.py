@@ -207,6 +207,14 @@ class BatchKeywords(PromptKeywords, total=False):
         int | None,
         Flag("--workers N", "With -n: how many run at once. 4 if not given.", flags.count),
     ]
+    retries: Annotated[
+        int | None,
+        Flag(
+            "--retries N",
+            "With -n: how often to retry a run that met a rate limit or an outage. 2 if not given.",
+            flags.count_or_zero,
+        ),
+    ]
     max_cost_usd: Annotated[
         float | None,
         Flag("--max-cost-usd DOLLARS", "With -n: start no new run past this.", flags.dollars),

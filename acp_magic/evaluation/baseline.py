@@ -8,7 +8,7 @@ from functools import partial
 
 from acp_magic.core.errors import AcpError
 from acp_magic.core.options import Options
-from acp_magic.evaluation.tasks import Task
+from acp_magic.evaluation.tasks import Start, Task
 from acp_magic.processes.launch import merged_env
 from acp_magic.recordings.privacy import Privacy
 from acp_magic.scoring.command import score_by_command
@@ -35,20 +35,20 @@ def _passes(task: Task, options: Options, origin: Origin, stop: threading.Event)
 def already_passing(
     store: SessionStore,
     tasks: Sequence[tuple[Task, Options]],
-    origins: Mapping[str | None, Origin],
+    origins: Mapping[Start, Origin],
     workers: int,
 ) -> list[Hashable]:
     stop = threading.Event()
 
     def passes(task: Task, options: Options) -> bool:
-        origin = origins[task.ref]
+        origin = origins[task.start]
         request = {"untouched": options["check"], "setup": task.setup, "files": origin.fingerprint}
         public = Privacy(str(options["cwd"]), store.settings.secret_env).redactor().data(request)
         return bool(store.recorder.fact(public, lambda: _passes(task, options, origin, stop)))
 
     scored = [(task, options) for task, options in tasks if isinstance(options["check"], str)]
     distinct = {
-        (options["check"], task.setup, task.ref): (task, options) for task, options in scored
+        (options["check"], task.setup, task.start): (task, options) for task, options in scored
     }
     pool = ThreadPoolExecutor(min(workers, 8))
     try:
@@ -58,7 +58,7 @@ def already_passing(
             for key, pair in distinct.items()
         }
         return [
-            t.name for t, options in scored if verdicts[options["check"], t.setup, t.ref].result()
+            t.name for t, options in scored if verdicts[options["check"], t.setup, t.start].result()
         ]
     finally:
         stop.set()

@@ -1,6 +1,7 @@
 """The results of many runs."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 lazy from matplotlib.figure import Figure
 lazy from pandas import DataFrame
 
+from acp_magic.core.errors import Interrupted
+from acp_magic.evaluation.outages import is_outage
 from acp_magic.evaluation.result import Result
 from acp_magic.replies.reply import Reply
 lazy from acp_magic.evaluation.export import export_batch
@@ -18,12 +21,13 @@ lazy from acp_magic.render.tables import batch_table
 
 
 class Batch:
-    def __init__(self, tasks: int, targets: int, repeats: int) -> None:
+    def __init__(self, names: Sequence[Hashable], labels: Sequence[str], repeats: int) -> None:
+        self._plan, tasks, targets = (range(repeats), names, labels), len(names), len(labels)
         self.planned = tasks * targets * repeats
         self.shape = (
             f"{tasks:,} task{'s' * (tasks > 1)} × {targets} agent{'s' * (targets > 1)} × {repeats}"  # noqa: RUF001
         )
-        self._results: list[Result] = []
+        self._results: dict[int, Result] = {}
         #: Tasks whose check passes with no agent's help, and which so measure nothing.
         self.already_passing: list[Hashable] = []
         #: Why it ended early, if it did.
@@ -31,12 +35,11 @@ class Batch:
         self.interrupted = False
 
     def add(self, result: Result) -> None:
-        self._results.append(result)
+        self._results[result.order] = result
 
     @property
     def results(self) -> list[Result]:
-        self._results.sort(key=lambda result: result.order)
-        return self._results
+        return [self._results[order] for order in sorted(self._results)]
 
     @property
     def replies(self) -> list[Reply]:
@@ -52,13 +55,16 @@ class Batch:
 
         def row(result: Result) -> dict[str, Any]:
             place = {"task": result.task, "target": result.target, "repeat": result.repeat}
-            return {**place, **result.reply.metrics, **result.reply.outcome}
+            trouble = {"retried": result.retried, "unavailable": is_outage(result.reply.error)}
+            return {**place, **result.reply.metrics, **result.reply.outcome, **trouble}
 
         return batch_table(map(row, self.results), [result.extra for result in self.results])
 
     def summary(self) -> DataFrame:
         """A row per agent: its pass rate with a 95% interval, and whether the lead is clear."""
-        return summarise(self.metrics)
+        plan = enumerate(product(*self._plan))
+        unfinished = [(task, target) for n, (_, task, target) in plan if n not in self._results]
+        return summarise(self.metrics, unfinished)
 
     def plot(self) -> Figure:
         return pass_rates(self.summary())
@@ -66,6 +72,16 @@ class Batch:
     def export(self, path: str | PathLike[str]) -> Path:
         """Write a task-by-agent report, with versions and diffs, as `.html` or `.md`."""
         return export_batch(self.results, self.notes, self.summary, path)
+
+    def raise_if_interrupted(self) -> None:
+        """The code after a batch must not go on with a part of the rows."""
+        if self.interrupted:
+            interrupted = Interrupted(
+                f"The batch was stopped after {len(self):,} of {self.planned:,} runs. "
+                "Those are in acp.manager.last_batch."
+            )
+            interrupted.reply = self
+            raise interrupted
 
     @property
     def notes(self) -> list[str]:

@@ -15,3 +15,4 @@ class Result(NamedTuple):
     target: str
     repeat: int
     reply: Reply
+    retried: int

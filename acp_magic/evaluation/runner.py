@@ -1,19 +1,20 @@
 """Running a batch: the same loop as for one turn, fed a new run whenever a worker is free."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
-from itertools import count, product
 from typing import Any
 
 from acp_magic.core.errors import BadInput, Interrupted, ReplayMiss
 from acp_magic.core.events import ANSWERED
 from acp_magic.core.options import Options, folder_of, starts_afresh
 from acp_magic.evaluation.batch import Batch
+from acp_magic.evaluation.outages import Outages, delay_before
 from acp_magic.evaluation.result import Result
-from acp_magic.evaluation.tasks import Task, read_tasks
+from acp_magic.evaluation.schedule import Schedule, Slot
+from acp_magic.evaluation.tasks import Start, Task, read_tasks
 from acp_magic.sessions.inputs import only_inspecting
 from acp_magic.sessions.session import Session
 from acp_magic.sessions.store import SessionStore
@@ -27,7 +28,7 @@ lazy from acp_magic.rules import parse_rules
 lazy from acp_magic.turns.check_identity import identity
 lazy from acp_magic.turns.isolation import Origin
 
-DEFAULT_WORKERS = 4
+DEFAULT_WORKERS, DEFAULT_RETRIES = 4, 2
 #: An executor has its own idea of how many run at once; this only bounds what waits in it.
 _MOST_DELEGATED = 256
 
@@ -54,16 +55,25 @@ class Runner:
             raise BadInput("An executor's workers cannot reach this kernel's variables or tools.")
         self._store, self._options = store, only_inspecting(options) | {"cwd": folder_of(options)}
         self._executor, self._on_permission = executor, on_permission
-        self._tasks = read_tasks(prompts)
+        self._tasks = read_tasks(prompts, str(self._options["cwd"]))
         self._targets = store.targets.several(agents, options)
-        self._origins: dict[str | None, Origin] = {}
+        self._attached = {id(task): self._attachments(task) for task in self._tasks if task.attach}
+        self._origins: dict[Start, Origin] = {}
         #: By the id of a check function. Taken before any run, as a check may keep a tally.
         self._identities: dict[int, str] = {}
-        self._places: dict[Run, tuple[int, Task, Target, int]] = {}
-        self._spares: dict[Target, list[Session]] = {target: [] for target in self._targets}
+        self._places: dict[Run, Slot] = {}
+        repeats = options["repeats"] or 1
+        self._schedule = Schedule(self._tasks, self._targets, repeats, self._begin)
+        self._outages = Outages(
+            DEFAULT_RETRIES if options["retries"] is None else options["retries"]
+        )
+        #: Idle processes, by target and folder.
+        self._spares: dict[tuple[Target, str | None], list[Session]] = defaultdict(list)
         self._spent = 0.0
         self._refusal: BadInput | ReplayMiss | None = None
-        self.batch = Batch(len(self._tasks), len(self._targets), options["repeats"] or 1)
+        self.batch = Batch(
+            [task.name for task in self._tasks], list(map(str, self._targets)), repeats
+        )
         store.check_request(self._targets, options | {"isolate": True})
         for target in self._targets if options["max_cost_usd"] else ():
             if store.agents.definition(target.agent, or_stand_in=True).reports_cost is False:
@@ -91,7 +101,7 @@ class Runner:
                 self._store, checked, self._origins, workers
             )
             on_progress(self.batch)
-            loop.run_all(self._runs(), Unattended(self._on_permission), workers, on_done)
+            loop.run_all(self._schedule, Unattended(self._on_permission), workers, on_done)
         except Interrupted, KeyboardInterrupt:
             self.batch.interrupted = True
             self.batch.stopped = "Interrupted; the finished runs are kept."
@@ -99,13 +109,27 @@ class Runner:
             self._store.end(session for spares in self._spares.values() for session in spares)
             for origin in self._origins.values():
                 origin.release()
+        self._store.last_batch = self.batch
         if self._refusal:
             self._refusal.reply = self.batch
             raise self._refusal
         return self.batch
 
     def _options_for(self, task: Task) -> Options:
-        return {**self._options, "check": task.check or self._options["check"]}
+        options = self._options
+        return {
+            **options,
+            "check": task.check or options["check"],
+            "cwd": task.cwd or options["cwd"],
+            "attachments": self._attached.get(id(task), options["attachments"]),
+        }
+
+    def _attachments(self, task: Task) -> tuple[Any, ...]:
+        own: Options = {**self._options, "attach": task.attach, "tools": (), "kernel": False}
+        try:
+            return self._store.resolve(own)["attachments"]
+        except BadInput as error:
+            raise BadInput(f"Task {task.name!r}: {error}") from None
 
     def _isolates(self, task: Task, target: Target) -> bool:
         options = self._options_for(task)
@@ -120,31 +144,27 @@ class Runner:
         return bool(asked_for or may_write or scored_by_command or task.setup or task.ref)
 
     def _origin(self, task: Task) -> Origin:
-        if task.ref not in self._origins:
-            self._origins[task.ref] = self._store.origin(self._options, task.ref)
-        return self._origins[task.ref]
+        if task.start not in self._origins:
+            self._origins[task.start] = self._store.origin(self._options_for(task), task.ref)
+        return self._origins[task.start]
 
     def _identify(self, check: object) -> None:
         if callable(check) and id(check) not in self._identities:
             whole = bool(self._store.recorder.current)
             self._identities[id(check)] = identity(check, with_values=True, whole=whole)
 
-    def _runs(self) -> Iterator[Run]:
-        # Tasks may share a prompt, and each must still have its own answer in a recording.
-        counters: dict[str, count[int]] = defaultdict(count)
-        duplicates = {id(task): next(counters[task.prompt]) for task in self._tasks}
-        # Repeat by repeat, so that a batch that is cut short has covered its tasks evenly.
-        plan = product(range(self._options["repeats"] or 1), self._tasks, self._targets)
-        for order, (repeat, task, target) in enumerate(plan):
-            limit = self._options["max_cost_usd"]
-            if limit and self._spent >= limit:
-                self.batch.stopped = f"Stopped at ${self._spent:.2f}; the limit was ${limit:.2f}."
-            if self.batch.stopped:
-                return
-            run = self._run(task, target)
-            run.repeat, run.duplicate = repeat, duplicates[id(task)]
-            self._places[run] = order, task, target, repeat
-            yield run
+    def _begin(self, slot: Slot) -> Run | None:
+        limit = self._options["max_cost_usd"]
+        if limit and self._spent >= limit:
+            self.batch.stopped = f"Stopped at ${self._spent:.2f}; the limit was ${limit:.2f}."
+        if self.batch.stopped:
+            return None
+        run = self._run(slot.task, slot.target)
+        run.repeat, run.duplicate = slot.repeat, slot.duplicate
+        run.skipped_for = self._outages.reason_to_skip(slot.target)
+        run.delay_s = 0.0 if run.skipped_for else delay_before(slot.retried)
+        self._places[run] = slot
+        return run
 
     def _run(self, task: Task, target: Target) -> Run:
         options = self._options_for(task) | {"isolate": self._isolates(task, target)}
@@ -156,23 +176,28 @@ class Runner:
             custom = self._store.agents.custom.get(target.agent)
             files = origin.fingerprint if origin else None
             secret_env = self._store.settings.secret_env
-            job = Job(target, custom, replace(task, extra={}), options, files, secret_env)
+            job = Job(
+                target, custom, replace(task, extra={}, attach=()), options, files, secret_env
+            )
             run.delegate = partial(delegate, self._executor, job)
-        elif self._spares[target] and not (options["isolate"] or options["offered"]):
-            self._store.hand_over(self._spares[target].pop(), session)
+        elif (spares := self._spares[target, task.cwd]) and not (origin or options["offered"]):
+            self._store.hand_over(spares.pop(), session)
         return run
 
     def _collect(self, run: Run) -> None:
-        order, task, target, repeat = self._places.pop(run)
+        order, task, target, repeat, _, retried = slot = self._places.pop(run)
         reply, session, conversation = run.reply, run.reply.session, run.conversation
         reusable = session.alive and not (conversation.isolation or conversation.toolbox)
         if reusable and reply.status in ANSWERED:
-            self._spares[target].append(session)
+            self._spares[target, task.cwd].append(session)
         else:
             self._store.end([session], wait=False)
         if run.cut_short:
             return
-        self.batch.add(Result(order, task.name, task.extra, str(target), repeat, reply))
+        # A retry's row takes the place of this one, which stays if the batch ends before that.
+        self.batch.add(Result(order, task.name, task.extra, str(target), repeat, reply, retried))
+        if self._outages.deserves_retry(target, reply.error, retried):
+            self._schedule.retry(slot)
         cost = reply.turn.usage.cost_usd
         self._spent += cost or 0
         if isinstance(reply.error, ReplayMiss):

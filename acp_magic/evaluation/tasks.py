@@ -1,7 +1,11 @@
-"""A batch's prompts, from a list, a mapping or a DataFrame."""
+"""A batch's prompts, from a list, a mapping, a DataFrame or a CSV file."""
 
+import os
+import re
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 lazy import pandas as pd
@@ -10,9 +14,13 @@ from acp_magic.core.errors import BadInput
 from acp_magic.core.options import FLAGS
 from acp_magic.core.text import suggestion
 from acp_magic.sessions.inputs import checked_prompt
+lazy from acp_magic.evaluation.task_file import read_table
 lazy from acp_magic.render.tables import BATCH_COLUMNS
 
-_OWN_COLUMNS = ("prompt", "check", "setup", "ref")
+_OWN_COLUMNS = ("prompt", "check", "setup", "ref", "cwd", "attach")
+
+#: What a task's copy starts from: its own folder and its ref, if it has them.
+type Start = tuple[str | None, str | None]
 
 
 @dataclass(frozen=True)
@@ -22,28 +30,41 @@ class Task:
     check: Any = None
     setup: str | None = None
     ref: str | None = None
+    cwd: str | None = None
+    attach: Any = ()
     #: The user's other columns.
     extra: Mapping[str, Any] = frozendict()
 
+    @property
+    def start(self) -> Start:
+        return self.cwd, self.ref
 
-def _from_row(name: Hashable, row: dict[Any, Any]) -> Task:
-    def optional(column: str) -> Any:
-        value = row.get(column)
-        if not callable(value) and (pd.isna(value) is True or not str(value).strip()):
-            return None
-        if column == "check":
-            return FLAGS["check"].checked(value, f"Task {name!r}: `check`")
-        if not isinstance(value, str):
+
+def _is_blank(value: Any) -> bool:
+    return not callable(value) and (pd.isna(value) is True or not str(value).strip())
+
+
+def _from_row(name: Hashable, row: dict[Any, Any], folder: str) -> Task:
+    given = {column: row[column] for column in _OWN_COLUMNS if not _is_blank(row.get(column))}
+    if "prompt" not in given:
+        raise BadInput(f"Task {name!r}: its prompt is empty.")
+    for column in given.keys() & {"setup", "ref", "cwd"}:
+        if not isinstance(value := given[column], str | os.PathLike):
             raise BadInput(f"Task {name!r}: `{column}` must be text, not {value!r}.")
-        return value.strip()
-
+        given[column] = str(value).strip()
+    if "cwd" in given:
+        given["cwd"] = os.path.join(folder, os.path.expanduser(given["cwd"]))
+    if isinstance(listed := given.get("attach"), str) and not os.path.exists(listed):
+        given["attach"] = [word for part in listed.split(",") if (word := part.strip())]
+    for column in given.keys() & {"check", "cwd", "attach"}:
+        given[column] = FLAGS[column].checked(given[column], f"Task {name!r}: `{column}`")
     extra = {column: value for column, value in row.items() if column not in _OWN_COLUMNS}
-    return Task(name, row["prompt"], optional("check"), optional("setup"), optional("ref"), extra)
+    return Task(name, **given, extra=extra)
 
 
-def _from_frame(frame: Any) -> list[Task]:
+def _from_frame(frame: Any, folder: str) -> list[Task]:
     def tidy(column: object) -> object:
-        return name if (name := str(column).strip().lower()) in _OWN_COLUMNS else column
+        return name if (name := str(column).strip().lower()) in ("task", *_OWN_COLUMNS) else column
 
     frame = frame.rename(columns=tidy).dropna(how="all")
     if "prompt" not in frame.columns:
@@ -53,24 +74,28 @@ def _from_frame(frame: Any) -> list[Task]:
             f"The table has two columns {frame.columns[frame.columns.duplicated()][0]!r}."
         )
     frame = frame.set_index("task") if "task" in frame.columns else frame
-    if frame.index.has_duplicates:
-        twice = frame.index[frame.index.duplicated()][0]
-        raise BadInput(f"Two tasks are called {twice!r}. Use reset_index(), or name them apart.")
+    names = [f"row {row}" if _is_blank(name) else name for row, name in enumerate(frame.index, 1)]
+    if twice := [name for name, times in Counter(names).items() if times > 1]:
+        raise BadInput(f"Two tasks are called {twice[0]!r}. Use reset_index(), or name them apart.")
     if taken := [c for c in frame.columns if c in BATCH_COLUMNS and c not in _OWN_COLUMNS]:
         raise BadInput(f"The results have a column {taken[0]!r} of their own. Rename yours.")
-    return [_from_row(*pair) for pair in zip(frame.index, frame.to_dict("records"), strict=True)]
+    return [_from_row(*pair, folder) for pair in zip(names, frame.to_dict("records"), strict=True)]
 
 
-def read_tasks(prompts: Any) -> list[Task]:
+def read_tasks(prompts: Any, folder: str) -> list[Task]:
+    """A task's `cwd` starts at `folder`."""
+    names_file = isinstance(prompts, str) and re.fullmatch(r"(?i)\S+\.csv", prompts)
+    if names_file or isinstance(prompts, os.PathLike):
+        prompts = read_table(Path(prompts).expanduser(), _OWN_COLUMNS)
     if hasattr(prompts, "columns"):
-        tasks = _from_frame(prompts)
+        tasks = _from_frame(prompts, folder)
     elif isinstance(prompts, str):
         tasks = [Task(0, prompts)]
     elif isinstance(prompts, Iterable):
         named = prompts.items() if hasattr(prompts, "items") else enumerate(prompts)
         tasks = [Task(name, prompt) for name, prompt in named]
     else:
-        raise BadInput("Prompts must be a list, a mapping, or a DataFrame with a `prompt` column.")
+        raise BadInput("Prompts must be a list, a mapping, a DataFrame or the path of a CSV file.")
     if not tasks:
         raise BadInput("There are no prompts.")
     for task in tasks:

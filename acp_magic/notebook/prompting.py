@@ -7,7 +7,7 @@ from typing import Any
 
 lazy from IPython.display import display
 
-from acp_magic.core.errors import BadInput, Interrupted
+from acp_magic.core.errors import BadInput
 from acp_magic.core.events import ANSWERED
 from acp_magic.core.options import Options
 from acp_magic.core.text import printable
@@ -67,8 +67,9 @@ class Prompter:
         options["attachments"], check = attachments, options["check"]
         if check and callable(function := value_of(str(check), self._shell.user_ns)):
             options["check"] = function
-        if (options["workers"] or options["max_cost_usd"]) and not options["repeats"]:
-            raise BadInput("--workers and --max-cost-usd go with -n.")
+        for_batch = options["workers"] or options["max_cost_usd"] or options["retries"]
+        if for_batch and not options["repeats"]:
+            raise BadInput("--workers, --retries and --max-cost-usd go with -n.")
         if sum(map(bool, (options["bg"], options["code"], options["repeats"]))) > 1:
             raise BadInput("Only one of --bg, --code and -n can be given.")
         return self._store.resolve(options)
@@ -145,6 +146,5 @@ class Prompter:
             batch = runner.run(show)
         if not options["quiet"]:
             display(batch)
-        if batch.interrupted:
-            raise Interrupted(batch.stopped or "")
+        batch.raise_if_interrupted()
         return batch

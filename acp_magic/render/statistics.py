@@ -2,8 +2,10 @@
 
 Repeats of one task are alike, so the task is the unit: each counts once, at the share of its runs
 that passed. A run that crashed or timed out has not passed, or crashing would raise the rate.
+A lead must hold even if every run that never happened had gone against the leader.
 """
 
+from collections.abc import Hashable, Sequence
 from math import comb, sqrt
 from statistics import NormalDist
 from typing import Any
@@ -11,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from acp_magic.core.events import SCORABLE
+from acp_magic.core.events import CHECK_RAISED, SCORABLE
 
 #: Every run has exactly one of these.
 OUTCOMES = ("passed", "wrong", "denied", "errors", "timeouts", "unchecked")
@@ -28,19 +30,30 @@ _TYPES = {
 }
 
 
-def summarise(metrics: pd.DataFrame) -> pd.DataFrame:
-    """A row per target, best first. `.attrs["verdict"]` says whether the lead is clear."""
-    runs = _classified(metrics)
-    scores = {
-        target: of_target.groupby("task")["success"].agg(["mean", "size"])
-        for target, of_target in _scored(runs).groupby("target", sort=False)
-    }
+def summarise(
+    metrics: pd.DataFrame, unfinished: Sequence[tuple[Hashable, str]] = ()
+) -> pd.DataFrame:
+    """A row per target, best first. `.attrs["verdict"]` says whether the lead is clear.
+
+    `unfinished` has the task and the target of each planned run that has no row.
+    """
+    numbers: dict[Hashable, int] = {}
+    runs = _classified(
+        metrics, [numbers.setdefault(task, len(numbers)) for task in metrics["task"]]
+    )
+    absent = [(numbers.setdefault(task, len(numbers)), target) for task, target in unfinished]
+    scored = _scored(runs)
+    padding = pd.DataFrame(absent, columns=["task", "target"]).assign(success=False, missed=True)
+    planned = pd.concat([scored, padding]) if absent else scored
+    scores = _shares(scored, scored["success"])
+    at_worst = _shares(planned, planned["success"])
+    at_best = _shares(planned, planned["success"] | planned["missed"])
     rows = {
-        target: {**_figures(of_target), **_rate(scores.get(target))}
+        target: {**_figures(of_target), **_rate(scores.get(str(target)))}
         for target, of_target in runs.groupby("target", sort=False)
     }
     ranked = sorted(scores, key=lambda target: -round(rows[target]["pass_rate"], 9))
-    clear, verdict = _verdict({str(target): scores[target] for target in ranked})
+    clear, verdict = _verdict({target: scores[target] for target in ranked}, at_worst, at_best)
     if len(ranked) > 1:
         for target in ranked:
             rows[target]["clear_lead"] = clear and target == ranked[0]
@@ -51,11 +64,38 @@ def summarise(metrics: pd.DataFrame) -> pd.DataFrame:
             for name, dtype in _TYPES.items()
         }
     ).set_axis(pd.Index(order, name="target"))
-    summary.attrs["verdict"] = verdict
+    summary.attrs["verdict"] = " ".join([verdict, *_caveats(metrics, len(unfinished))])
     return summary
 
 
-def _classified(metrics: pd.DataFrame) -> pd.DataFrame:
+def _shares(runs: pd.DataFrame, success: pd.Series[bool]) -> dict[str, pd.DataFrame]:
+    """For each target, a row per task: the share of its runs that succeeded, and their number."""
+    return {
+        str(target): of_target.groupby("task")["success"].agg(["mean", "size"])
+        for target, of_target in runs.assign(success=success).groupby("target", sort=False)
+    }
+
+
+def _caveats(metrics: pd.DataFrame, unfinished: int) -> list[str]:
+    def counted(count: int, noun: str) -> str:
+        return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+    down = metrics.loc[metrics["unavailable"].astype(bool), "target"].value_counts(sort=False)
+    raised = (
+        metrics["error"].astype("string").str.extract(rf"^{CHECK_RAISED} (\w+)")[0].value_counts()
+    )
+    return [
+        *(
+            f"{counted(n, 'run')} never happened, as {who} was unavailable."
+            for who, n in down.items()
+        ),
+        *[f"{counted(unfinished, 'run')} never happened, as the batch ended early."]
+        * bool(unfinished),
+        *(f"{CHECK_RAISED} {name} on {counted(n, 'answer')}." for name, n in raised.items()),
+    ]
+
+
+def _classified(metrics: pd.DataFrame, tasks: list[int]) -> pd.DataFrame:
     metrics = metrics.reset_index(drop=True)
     status, passed = metrics["status"], metrics["passed"].astype("boolean")
     first_that_holds = {
@@ -69,7 +109,8 @@ def _classified(metrics: pd.DataFrame) -> pd.DataFrame:
     figures = metrics[["duration_s", "input_tokens", "output_tokens", "cost_usd"]].astype("Float64")
     return figures.assign(
         target=metrics["target"].astype(object),
-        task=pd.factorize(metrics["task"], use_na_sentinel=False)[0],
+        task=tasks,
+        missed=metrics["unavailable"].astype(bool),
         outcome=np.select(holds, list(first_that_holds), "unchecked"),
         success=holds[0],
         judged=passed.notna(),
@@ -78,7 +119,7 @@ def _classified(metrics: pd.DataFrame) -> pd.DataFrame:
 
 
 def _scored(runs: pd.DataFrame) -> pd.DataFrame:
-    """Without runs that the user stopped, and tasks that were answered but never once judged."""
+    """Without tasks that were answered but never once judged."""
     by_task = runs.groupby("task")
     has_check = by_task["judged"].transform("any") | ~by_task["answered"].transform("any")
     return runs[has_check & bool(runs["judged"].any())]
@@ -155,7 +196,11 @@ def _is_ahead(best: pd.DataFrame, other: pd.DataFrame) -> bool:
     return chance_of_lead((best["mean"] - other["mean"]).dropna().to_numpy()) < _TAIL
 
 
-def _verdict(ranked: dict[str, pd.DataFrame]) -> tuple[bool, str]:
+def _verdict(
+    ranked: dict[str, pd.DataFrame],
+    at_worst: dict[str, pd.DataFrame],
+    at_best: dict[str, pd.DataFrame],
+) -> tuple[bool, str]:
     """A lead is clear if it holds against every other target."""
     if not ranked:
         return False, "No answer was checked, so there is no pass rate."
@@ -166,9 +211,13 @@ def _verdict(ranked: dict[str, pd.DataFrame]) -> tuple[bool, str]:
         return False, f"{best} passed {rate:.0%} {scope}, with no other agent to compare."
     if level := [name for name, theirs in others if abs(theirs["mean"].mean() - rate) < 1e-9]:
         return False, f"{', '.join([best, *level[:-1]])} and {level[-1]} tie at {rate:.0%} {scope}."
-    close = [(name, theirs) for name, theirs in others if not _is_ahead(tasks, theirs)]
+    close = [
+        (name, theirs) for name, theirs in others if not _is_ahead(at_worst[best], at_best[name])
+    ]
     rival, theirs = (close or others)[0]
     gap = f"{rate:.0%} against {theirs['mean'].mean():.0%} for {rival}, {scope}"
+    if close and _is_ahead(tasks, theirs):
+        return False, f"{best} leads only if the missing runs would not have changed it: {gap}."
     if close:
         more = "repeats" if len(tasks) == 1 else "tasks"
         return False, f"{best} leads, but not clearly: {gap}. More {more} would help to tell."

@@ -18,8 +18,8 @@ def _columns(**by_type: str) -> dict[str, str]:
 _TYPES = _columns(
     Float64="startup_s first_token_s duration_s waiting_s cost_usd memory_mb",
     Int64="input_tokens output_tokens cached_tokens tool_calls files_changed "
-    "pid turn turns tokens repeat denied",
-    boolean="passed replayed alive ready tests_changed",
+    "pid turn turns tokens repeat denied retried",
+    boolean="passed replayed alive ready tests_changed unavailable",
     bool="installed custom",
     object="created models task",
 )
@@ -30,7 +30,8 @@ _METRICS = (
     "session agent model status startup_s first_token_s duration_s waiting_s input_tokens "
     "output_tokens cached_tokens cost_usd tool_calls files_changed passed replayed prompt"
 )
-BATCH_COLUMNS = f"task target repeat {_METRICS} denied tests_changed error text".split()
+_OUTCOME = "denied tests_changed retried unavailable error text"
+BATCH_COLUMNS = f"task target repeat {_METRICS} {_OUTCOME}".split()
 
 
 def _table(rows: Rows, columns: str) -> pd.DataFrame:

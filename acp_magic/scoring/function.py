@@ -1,7 +1,6 @@
 """Scoring by a Python function, on a thread of its own so that it can be stopped."""
 
 import ctypes
-import inspect
 import threading
 from collections.abc import Callable
 from concurrent import futures
@@ -10,6 +9,7 @@ from typing import Any
 from acp_magic.core.threads import in_background
 from acp_magic.scoring.overlap import its_turn
 from acp_magic.scoring.score import STOPPED, Score
+from acp_magic.scoring.verdict import score_of
 
 #: How often, and how many times, an overdue function is raised in. The pause is for its clean-up.
 _RAISE_EVERY_S, _RAISES = 2.0, 10
@@ -19,24 +19,6 @@ _GRACE_S = 0.5
 
 class _Stop(BaseException):
     """Not an Exception, so that `except Exception` in a check does not swallow it."""
-
-
-def _score_of(function: Callable[[Any], Any], reply: object) -> Score:
-    try:
-        verdict = function(reply)
-    except BaseException as error:
-        # pytest.fail raises a Failed, which is no Exception.
-        if isinstance(error, AssertionError) or type(error).__name__ == "Failed":
-            return Score(False, str(error))
-        return Score(None, "", f"It raised {type(error).__name__}: {error}")
-    kind = type(verdict).__name__
-    # Other values are refused, as (False, "why") and "FAIL" are true to Python.
-    if kind in ("bool", "Match") or (kind == "int" and verdict in (0, 1)):
-        return Score(bool(verdict))
-    if inspect.iscoroutine(verdict):
-        verdict.close()
-    returned = "None" if verdict is None else f"a {kind}"
-    return Score(None, "", f"It returned {returned}, not True or False.")
 
 
 def score_by_function(
@@ -56,7 +38,7 @@ def _call(
     def call() -> Score:
         running.append(threading.get_ident())
         try:
-            return _score_of(function, reply)
+            return score_of(function, reply)
         finally:
             with lock:
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(running.pop()), None)

@@ -54,6 +54,8 @@ class SessionStore:
         self.named = NamedSessions()
         #: Every reply so far, oldest first, including those of killed sessions.
         self.replies: list[Reply[Session]] = []
+        #: The latest batch's results, for when an interrupt kept it from returning them.
+        self.last_batch: Any = None
         #: What starts agents' processes, if not a plain `Launcher`.
         self.launcher: type[Launcher] | None = None
         self._sessions: dict[str, Session] = {}

@@ -16,7 +16,7 @@ from acp_magic.turns.run import Cancelled, Delegate, Phase, Run
 lazy from acp_magic.replies import records
 lazy from acp_magic.scoring.command import score_by_command
 lazy from acp_magic.scoring.function import score_by_function
-lazy from acp_magic.scoring.score import STOPPED, Score
+lazy from acp_magic.scoring.score import REFUSED, STOPPED, Score
 lazy from acp_magic.turns import modules
 lazy from acp_magic.turns.tool_calls import serving_tools
 
@@ -33,6 +33,8 @@ async def run_turn(run: Run) -> None:
         with _next_in_conversation(run):
             if recorded := _find_recorded(run):
                 run.adopt(recorded)
+            elif run.skipped_for:
+                raise run.skipped_for
             elif run.delegate:
                 run.adopt(await _run_on_worker(run, run.delegate))
             else:
@@ -148,17 +150,18 @@ async def _score(run: Run) -> None:
     # --isolate those inputs are in the recording's key instead, as the function may need the copy.
     is_due = run.sent or (reply.replayed and callable(check) and not reply.origin)
     lacks_patch = reply.origin and not reply.turn.changes
-    if not (check and is_due and reply.status in ev.ANSWERED) or run.cut_short or lacks_patch:
+    name = getattr(check, "__name__", "check") if callable(check) else check
+    if name and reply.status == "refused" and reply.passed is not False:
+        run.add(ev.Checked(name, *REFUSED))
+    if not (check and name and is_due and reply.status in ev.SCORABLE):
+        return
+    if run.cut_short or lacks_patch:
         return
     run.phase, timeout = Phase.CHECKING, run.options["check_timeout"]
     if callable(check):
-        name = getattr(check, "__name__", "check")
         scorer = partial(score_by_function, check, reply, timeout)
     else:
-        name, scorer = (
-            check,
-            partial(score_by_command, check, launch.cwd, launch.added_env, timeout),
-        )
+        scorer = partial(score_by_command, check, launch.cwd, launch.added_env, timeout)
     try:
         score = await run.in_thread(scorer)
     except AcpError as error:

@@ -51,6 +51,9 @@ class Run:
     #: In a batch: what a recording knows its check function by.
     check_identity: str | None = None
     delegate: Delegate | None = None
+    #: In a batch: the back-off before a retry, and why the agent is not worth starting.
+    delay_s = 0.0
+    skipped_for: AcpError | None = None
 
     def __init__(
         self,
@@ -150,11 +153,15 @@ class Run:
             turn.error.reply = self.reply
 
     async def wait_in_line(self) -> None:
+        due = self.began + self.delay_s
         while not self.mailbox.has(Stop.CANCEL):
-            if self.conversation.line[0] is self.mailbox:
+            if time.monotonic() < due:
+                await suspend(due)
+            elif self.conversation.line[0] is self.mailbox:
                 self.start_clock()
                 return
-            await suspend()
+            else:
+                await suspend()
         self.cut_short = True
         raise Cancelled
 

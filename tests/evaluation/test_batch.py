@@ -115,10 +115,13 @@ def test_a_cost_limit_is_refused_where_no_cost_is_reported(client, agent, runs):
     assert len(client.metrics()) == runs
 
 
-def test_an_interrupt_keeps_the_finished_rows(client):
+def test_an_interrupt_stops_the_caller_and_keeps_the_finished_rows(client):
     stuck = f"os.kill({os.getpid()}, {int(signal.SIGINT)}); cancelled.wait()"
-    with pytest.warns(UserWarning, match="Interrupted"):
-        result = client.batch(["say('a')", "say('b')", stuck, "say('c')"], "fake", workers=1)
+    with pytest.raises(acp.Interrupted, match=r"2 of 4 runs.*last_batch") as caught:
+        client.batch(["say('a')", "say('b')", stuck, "say('c')"], "fake", workers=1)
+    result = client.manager.last_batch
+    assert result is caught.value.reply
+    assert "2 runs never happened, as the batch ended early" in result.summary().attrs["verdict"]
     assert result.metrics.text.tolist() == ["a", "b"]
 
 
@@ -214,8 +217,8 @@ def test_an_interrupt_stops_the_agents_on_the_workers(client, folder, executor):
     deaf = "open(f'pid-{os.getpid()}', 'w'); time.sleep(600)"
     with executor(2) as pool:
         threading.Thread(target=interrupt).start()
-        with pytest.warns(UserWarning, match="Interrupted"):
-            assert len(client.batch([deaf] * 6, "fake", executor=pool)) == 0
+        with pytest.raises(acp.Interrupted, match="0 of 6 runs"):
+            client.batch([deaf] * 6, "fake", executor=pool)
         pids = [int(file.name[4:]) for file in folder.glob("pid-*")]
         eventually(lambda: not any(map(is_running, pids)))
     assert len(list(folder.glob("pid-*"))) == 2

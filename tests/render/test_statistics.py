@@ -11,11 +11,12 @@ RUNS = {
     "?": {},
     "D": {"passed": False, "denied": 2},
     "E": {"status": "failed", "duration_s": 0.1, "input_tokens": None, "cost_usd": None},
+    "U": {"status": "failed", "unavailable": True},
     "T": {"status": "timeout"},
     "C": {"status": "cancelled"},
 }
 USUAL = {"status": "ok", "passed": None, "denied": 0, "duration_s": 10.0, "cost_usd": 0.5}
-USUAL |= {"input_tokens": 100, "output_tokens": 20}
+USUAL |= {"input_tokens": 100, "output_tokens": 20, "unavailable": False, "error": None}
 
 
 def metrics(**targets):
@@ -123,3 +124,19 @@ def test_equal_agents_are_seldom_told_apart_and_unequal_ones_often():
     mixed = TASKS["mixed, 60%"]
     assert clear_leads(mixed, mixed, 20, 3, batches=100) <= 0.07
     assert clear_leads((1.8, 0.2), mixed, 50, 3, batches=20) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("rival", "unfinished", "clear"),
+    [
+        ("E " * 12, 0, True),
+        ("U " * 12, 0, False),
+        ("U " * 2 + "- " * 10, 0, True),
+        ("U " * 8 + "- " * 4, 0, False),
+        ("- " * 12, 1, True),
+        ("- " * 12, 8, False),
+    ],
+)
+def test_a_lead_must_hold_if_the_missing_runs_had_gone_against_it(rival, unfinished, clear):
+    absent = [(f"later {task}", target) for task in range(unfinished) for target in "ab"]
+    assert summarise(metrics(a="+ " * 12, b=rival), absent).loc["a", "clear_lead"] == clear

@@ -1,0 +1,52 @@
+"""Turning what a check function returns or raises into a score."""
+
+import inspect
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from acp_magic.core.events import CHECK_RAISED
+from acp_magic.scoring.code import asserts, returns_a_value
+from acp_magic.scoring.score import Score
+
+
+def score_of(function: Callable[[Any], Any], reply: Any) -> Score:
+    try:
+        verdict = function(reply)
+    except BaseException as error:
+        # pytest.fail raises a Failed, which is no Exception.
+        if isinstance(error, AssertionError) or type(error).__name__ == "Failed":
+            return Score(False, str(error))
+        raised = f"{type(error).__name__}: {error}"
+        if _is_the_checks_fault(error, reply):
+            return _broken(f"It raised {raised}")
+        return Score(False, "", f"{CHECK_RAISED} {raised}")
+    kind = type(verdict).__name__
+    # Other values are refused, as (False, "why") and "FAIL" are true to Python.
+    if kind in ("bool", "Match") or (kind == "int" and verdict in (0, 1)):
+        return Score(bool(verdict))
+    if verdict is None:
+        if returns_a_value(function):
+            return Score(False, "It returned None.")
+        # With a forgotten `return`, every answer would pass.
+        return Score(True) if asserts(function) else _broken("It has no `return` and no `assert`.")
+    if inspect.iscoroutine(verdict):
+        verdict.close()
+    return _broken(f"It returned a {kind}, not True or False.")
+
+
+def _broken(sign: str) -> Score:
+    return Score(None, "", f"The check itself is broken. {sign}")
+
+
+def _is_the_checks_fault(error: BaseException, reply: Any) -> bool:
+    _, *files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
+    if isinstance(error, TypeError):
+        return not files  # The call itself failed, so the signature is wrong.
+    # Whether a local was bound can depend on the answer.
+    if not isinstance(error, NameError | ImportError) or isinstance(error, UnboundLocalError):
+        return False
+    # The agent's own code may be at fault: an answer given to exec(), or a module in its copy.
+    in_copy = (f"{reply.turn.cwd}/",) if reply.origin and not reply.replayed else ()
+    files.append(getattr(error, "path", None) or "")
+    return not any(file != files[0] and file.startswith(("<string>", *in_copy)) for file in files)
