@@ -156,10 +156,10 @@ def asserting(reply):
         (lambda r: r.text == "x", True),
         (lambda r: 0, False),
         (asserting, False),
-        (lambda r: 1 / 0, None),
+        (lambda r: 1 / 0, False),
         (lambda r: (False, "why"), None),
         (lambda r: pytest.fail("no"), False),
-        (lambda r: r.session.ask("say(1)"), None),
+        (lambda r: r.session.ask("say(1)"), False),
     ],
 )
 def test_a_function_as_the_check(client, check, passed):

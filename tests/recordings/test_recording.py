@@ -490,7 +490,7 @@ print(reply.passed, reply.replayed)
     try:
         restarted.run(f"{LOAD}\ntext = 'no part of the check'")
         assert restarted.run(cell).text == "True True\n"
-        assert restarted.run(cell.replace("length=1", "length=2")).text == "None False\n"
+        assert restarted.run(cell.replace("length=1", "length=2")).text == "False False\n"
     finally:
         restarted.close()
 
