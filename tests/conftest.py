@@ -1,4 +1,6 @@
 import json
+import os
+from pathlib import Path
 
 import pytest
 
@@ -24,9 +26,11 @@ def client(folder, wire):
 
 
 @pytest.fixture(autouse=True)
-def wire(tmp_path, monkeypatch):
+def wire(monkeypatch):
     """All that any test sends to the scripted agent must fit the official schema."""
-    log = tmp_path / "wire.jsonl"
+    # Where a confined agent may write too.
+    log = Path.home() / f".cache/wire/{os.urandom(8).hex()}.jsonl"
+    log.parent.mkdir(parents=True, exist_ok=True)
     log.touch()
     monkeypatch.setenv("WIRE_LOG", str(log))
 
@@ -36,6 +40,7 @@ def wire(tmp_path, monkeypatch):
     yield messages
     for message in messages():
         check_message(message)
+    log.unlink()
 
 
 @pytest.fixture

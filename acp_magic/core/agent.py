@@ -51,6 +51,11 @@ class Agent:
     drop_env: Sequence[str] = ()
     #: Variables set to a fresh random secret, to lock a port that it would leave open.
     password_env: Sequence[str] = ()
+    #: Its own folders and files, which it may write when it is confined. They may hold `~`, a
+    #: `$VARIABLE` or a glob. A missing one is made as a folder, unless it has a suffix.
+    state: Sequence[str] = ()
+    #: Its tools run in a process that we do not start, and so cannot confine.
+    acts_elsewhere: bool = False
 
     # How options reach it. Without such arguments the protocol is used, if it has a way.
     # In any argument or variable, `{scratch}` is a private folder that goes with the process.

@@ -29,6 +29,7 @@ _EVENTS: dict[str, type[ev.Event]] = {
     "decision": ev.Decision,
     "usage": ev.Usage,
     "end": ev.Ended,
+    "confined": ev.Confined,
     "changes": ev.Changed,
     "check": ev.Checked,
 }

@@ -153,6 +153,13 @@ class Ended(Event):
 
 
 @dataclass(eq=False, repr=False)
+class Confined(Event):
+    """Whether a sandbox holds the turn in its private copy."""
+
+    sandboxed: bool
+
+
+@dataclass(eq=False, repr=False)
 class Changed(Event):
     """All that differs in a private copy, since it was made."""
 

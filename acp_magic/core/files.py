@@ -11,6 +11,11 @@ def parents(path: str) -> Iterator[str]:
         yield path
 
 
+def overlap(one: str, other: str) -> bool:
+    """Whether they are the same path, or one lies in the other."""
+    return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
+
+
 def walk(
     top: Path, skip: Callable[[str, list[os.DirEntry[str]]], bool] = lambda *_: False
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:

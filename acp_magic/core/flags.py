@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from acp_magic.core.errors import BadInput
 lazy from acp_magic.core.mcp_config import read_servers
 
+NOTHING = ("none",)
+
 
 def switch(value: object) -> bool:
     if not isinstance(value, bool):
@@ -82,6 +84,13 @@ def several(value: Any) -> tuple[str, ...]:
     return words([value] if isinstance(value, str | os.PathLike) else value)
 
 
+def protected(value: Any) -> tuple[str, ...]:
+    globs = tuple(map(word, several(value)))
+    if NOTHING[0] in globs and globs != NOTHING:
+        raise ValueError("must be globs, or else `none` alone")
+    return globs
+
+
 def attachable(value: Any) -> Any:
     if isinstance(value, Mapping):
         return value
@@ -122,6 +131,8 @@ class Flag(NamedTuple):
     standing: bool = False
     #: Its value may be a secret, so errors do not quote it.
     secret: bool = False
+    #: The spelling that turns a switch off. Such a switch is None if it is not given.
+    off: str = ""
 
     @property
     def spellings(self) -> list[str]:

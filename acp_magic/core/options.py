@@ -78,6 +78,25 @@ class SetupKeywords(TypedDict, total=False):
             many=True,
         ),
     ]
+    hide: Annotated[
+        Sequence[Path],
+        Flag(
+            "--hide PATH",
+            "Keep this from the agent's copy, and give it to the check.",
+            flags.several,
+            (),
+            many=True,
+        ),
+    ]
+    sandbox: Annotated[
+        bool | None,
+        Flag(
+            "--sandbox|--no-sandbox",
+            "Demand a sandbox for the private copy, or go without. On Linux it has one by default.",
+            standing=True,
+            off="--no-sandbox",
+        ),
+    ]
     timeout: Annotated[
         float,
         Flag(
@@ -186,6 +205,16 @@ class PromptKeywords(SetupKeywords, total=False):
             standing=True,
         ),
     ]
+    protect: Annotated[
+        Sequence[str],
+        Flag(
+            "--protect GLOB|none",
+            "What is put back as it was for the check, in place of the tests and their settings.",
+            flags.protected,
+            (),
+            many=True,
+        ),
+    ]
     fresh: Annotated[bool, Flag("--fresh", "Ask again, although the recording has the answer.")]
     no_raise_error: Annotated[
         bool, Flag("--no-raise-error", "Return a failed reply instead of raising.", standing=True)
@@ -238,6 +267,8 @@ class Options(AskKeywords, BatchKeywords, total=False):
     offered: tuple[Any, ...]
     #: Some of the allow rules are this call's own, and not standing ones.
     has_own_allow: bool
+    #: This call itself says --sandbox, which a standing value says only of private copies.
+    has_own_sandbox: bool
 
 
 FLAGS: dict[str, Flag] = {
@@ -247,8 +278,14 @@ FLAGS: dict[str, Flag] = {
 }
 DEFAULTS = cast(
     Options,
-    {name: flag.default if flag.metavar else False for name, flag in FLAGS.items()}
-    | {"mcp_servers": None, "attachments": (), "offered": (), "has_own_allow": False},
+    {name: flag.default if flag.metavar or flag.off else False for name, flag in FLAGS.items()}
+    | {
+        "mcp_servers": None,
+        "attachments": (),
+        "offered": (),
+        "has_own_allow": False,
+        "has_own_sandbox": False,
+    },
 )
 
 
@@ -257,6 +294,16 @@ def folder_of(options: Options) -> str:
         return str(options["cwd"] or os.getcwd())
     except OSError:
         raise BadInput("The current folder no longer exists. Change it, or pass --cwd.") from None
+
+
+def needs_a_copy(options: Options) -> str | None:
+    """A flag among them that means nothing without a private copy."""
+    given = {
+        "--hide": options["hide"],
+        "--sandbox": options["has_own_sandbox"],
+        "--protect": options["protect"] not in ((), flags.NOTHING),
+    }
+    return next((flag for flag, is_given in given.items() if is_given), None)
 
 
 def starts_afresh(options: Options) -> bool:

@@ -44,6 +44,7 @@ class Settings:
         values["has_own_allow"] = bool(
             {*values.get("allow", ())} - {*self.standing.get("allow", ())}
         )
+        values["has_own_sandbox"] = bool(values.get("sandbox"))
         for name in {"allow", "deny"} & self.standing.keys():
             values[name] = (*self.standing[name], *values.get(name, ()))
         return cast(Options, {**DEFAULTS, **self.standing, **values})

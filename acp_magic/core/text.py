@@ -58,6 +58,11 @@ def fenced(code: str, language: str = "") -> str:
     return f"{fence}{label}\n{body}\n{fence}"
 
 
+def some_of(items: Iterable[object], most: int = 3) -> str:
+    names = [one_line(str(item)) for item in items]
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest known word, if one is near."""
     nearest = get_close_matches(word, list(known), n=1)

@@ -87,6 +87,7 @@ class Turn:
         self.usage = ev.Usage()
         self.status: ev.Status | None = None
         self.error: AcpError | None = None
+        self.sandboxed: bool | None = None
         self.changes: ev.Changed | None = None
         self.check: ev.Checked | None = None
         self.recorded: str | None = None
@@ -142,6 +143,8 @@ class Turn:
                         setattr(self.usage, name, (getattr(self.usage, name) or 0) + amount)
             case ev.ModelUsed():
                 self.model = event.name
+            case ev.Confined():
+                self.sandboxed = event.sandboxed
             case ev.Changed():
                 self.changes = event
             case ev.Checked():

@@ -7,22 +7,26 @@ from contextvars import copy_context
 from functools import partial
 
 from acp_magic.core.errors import AcpError
+from acp_magic.core.flags import NOTHING
 from acp_magic.core.options import Options
 from acp_magic.evaluation.tasks import Start, Task
-from acp_magic.processes.launch import merged_env
 from acp_magic.recordings.privacy import Privacy
-from acp_magic.scoring.command import score_by_command
+from acp_magic.scoring.referee import Terms
+from acp_magic.scoring.trial import verdict
 from acp_magic.sessions.store import SessionStore
+from acp_magic.turns.confinement import confines
 from acp_magic.turns.isolation import Isolation, Origin
 
 
 def _passes(task: Task, options: Options, origin: Origin, stop: threading.Event) -> bool:
     isolation = Isolation(origin, task.setup)
+    check, add_dirs = str(options["check"]), tuple(map(str, options["add_dir"]))
+    terms = Terms(options["check_timeout"], options["env"], add_dirs, confines(options["sandbox"]))
     try:
-        copy = isolation.prepare(options["check_timeout"], stop)
-        env = merged_env(copy.env, options["env"])
-        check = str(options["check"])
-        passed = score_by_command(check, copy.cwd, env, options["check_timeout"], stop).passed
+        if task.setup:
+            isolation.prepare(terms, stop)
+        trial = isolation.referee(terms, stop).untouched(check, terms.timeout)
+        passed = verdict(check, trial, by_status=options["protect"] == NOTHING).passed
     except AcpError:
         passed = False  # Its runs will say why.
     finally:

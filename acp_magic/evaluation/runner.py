@@ -9,7 +9,7 @@ from typing import Any
 
 from acp_magic.core.errors import BadInput, Interrupted, ReplayMiss
 from acp_magic.core.events import ANSWERED
-from acp_magic.core.options import Options, folder_of, starts_afresh
+from acp_magic.core.options import Options, folder_of, needs_a_copy, starts_afresh
 from acp_magic.evaluation.batch import Batch
 from acp_magic.evaluation.outages import Outages, delay_before
 from acp_magic.evaluation.result import Result
@@ -121,6 +121,7 @@ class Runner:
             **options,
             "check": task.check or options["check"],
             "cwd": task.cwd or options["cwd"],
+            "hide": (*options["hide"], *task.hide),
             "attachments": self._attached.get(id(task), options["attachments"]),
         }
 
@@ -140,7 +141,9 @@ class Runner:
             or self._store.agents.definition(target.agent, or_stand_in=True).consent is None
         )
         scored_by_command = isinstance(options["check"], str)
-        asked_for = options["isolate"] or options["exclude"] or options["share"]
+        asked_for = (
+            options["isolate"] or options["exclude"] or options["share"] or needs_a_copy(options)
+        )
         return bool(asked_for or may_write or scored_by_command or task.setup or task.ref)
 
     def _origin(self, task: Task) -> Origin:

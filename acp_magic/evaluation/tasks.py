@@ -17,10 +17,10 @@ from acp_magic.sessions.inputs import checked_prompt
 lazy from acp_magic.evaluation.task_file import read_table
 lazy from acp_magic.render.tables import BATCH_COLUMNS
 
-_OWN_COLUMNS = ("prompt", "check", "setup", "ref", "cwd", "attach")
+_OWN_COLUMNS = ("prompt", "check", "setup", "ref", "cwd", "hide", "attach")
 
-#: What a task's copy starts from: its own folder and its ref, if it has them.
-type Start = tuple[str | None, str | None]
+#: What a task's copy starts from: its own folder, ref and hidden files, if it has them.
+type Start = tuple[str | None, str | None, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,14 @@ class Task:
     setup: str | None = None
     ref: str | None = None
     cwd: str | None = None
+    hide: tuple[str, ...] = ()
     attach: Any = ()
     #: The user's other columns.
     extra: Mapping[str, Any] = frozendict()
 
     @property
     def start(self) -> Start:
-        return self.cwd, self.ref
+        return self.cwd, self.ref, self.hide
 
 
 def _is_blank(value: Any) -> bool:
@@ -54,9 +55,10 @@ def _from_row(name: Hashable, row: dict[Any, Any], folder: str) -> Task:
         given[column] = str(value).strip()
     if "cwd" in given:
         given["cwd"] = os.path.join(folder, os.path.expanduser(given["cwd"]))
-    if isinstance(listed := given.get("attach"), str) and not os.path.exists(listed):
-        given["attach"] = [word for part in listed.split(",") if (word := part.strip())]
-    for column in given.keys() & {"check", "cwd", "attach"}:
+    for column, start in (("attach", ""), ("hide", given.get("cwd", folder))):
+        if isinstance(listed := given.get(column), str) and not os.path.exists(Path(start, listed)):
+            given[column] = [word for part in listed.split(",") if (word := part.strip())]
+    for column in given.keys() & {"check", "cwd", "hide", "attach"}:
         given[column] = FLAGS[column].checked(given[column], f"Task {name!r}: `{column}`")
     extra = {column: value for column, value in row.items() if column not in _OWN_COLUMNS}
     return Task(name, **given, extra=extra)

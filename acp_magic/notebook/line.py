@@ -71,7 +71,8 @@ def _take_flag(
     if not spec.metavar:
         if joined:
             raise BadInput(f"{flag} takes no value.")
-        options[name] = True
+        if options.setdefault(name, flag != spec.off) != (flag != spec.off):
+            raise BadInput(f"{' and '.join(spec.spellings)} cannot go together.")
         return rest
     rest = rest if joined else rest.lstrip()
     if not rest or (rest.startswith("--") and not joined and name != "args"):

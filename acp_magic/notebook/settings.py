@@ -51,6 +51,8 @@ class _Settings(Magics):
     @validate(*_STANDING)
     def _check_standing(self, proposal: Bunch) -> Any:
         name = proposal.trait.name
+        if proposal.value is None and FLAGS[name].off:
+            return None
         value = FLAGS[name].checked(proposal.value, f"AcpMagics.{name}")
         if name in ("allow", "deny"):
             parse_rules(value)

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 lazy from tempfile import TemporaryDirectory
 
+from acp_magic.core import places
 from acp_magic.processes.launch import LATEST, Extras, Launch
+lazy from acp_magic.processes import grants
 
 _NO_PROXY = ("NO_PROXY", "no_proxy")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -21,7 +23,7 @@ class Scratch:
     @property
     def path(self) -> str:
         if self._folder is None:
-            self._folder = TemporaryDirectory(prefix="acp-magic-", ignore_cleanup_errors=True)
+            self._folder = TemporaryDirectory(prefix=places.SCRATCH, ignore_cleanup_errors=True)
         return self._folder.name
 
     @property
@@ -97,3 +99,6 @@ class Command:
             env |= _direct_to_loopback(env)
         self.words = [launch.program, *map(scratch.fill, arguments), *launch.args]
         self.env = environment_for(launch.program, env)
+        self.sandbox = launch.sandbox and grants.for_agent(
+            launch.sandbox.granting([scratch.path]), launch, self.env
+        )

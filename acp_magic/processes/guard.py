@@ -4,8 +4,9 @@ A killed kernel runs no clean-up, so this script does it from outside. It holds 
 socket, the lifeline; when the other end closes, for whatever reason, it ends the whole tree.
 It writes two lines on the lifeline: the command's pid, then its exit code.
 
-    Arguments: LIFELINE_FD PSUTIL_FOLDER SCRATCH COMMAND...
+    Arguments: LIFELINE_FD PSUTIL_FOLDER RULESET_FD SCRATCH COMMAND...
 
+RULESET_FD, unless empty, is a Landlock ruleset that confines the command, and not the guard.
 SCRATCH, unless empty, is a folder to remove at the end, as it may hold secrets.
 Every agent waits for it to start, so until then it uses only modules that are written in C.
 """
@@ -25,17 +26,29 @@ lazy import time
 lazy import psutil
 
 GRACE_S = 4.0
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
+_SYS_LANDLOCK_RESTRICT_SELF = 446
+
+
+def call_c(name: str, *arguments: int) -> int:
+    function = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
+    return int(_ctypes.call_function(function, arguments))
 
 
 def adopt_orphans() -> None:
     """Make daemons that detach from the command our children, so that they can be found."""
     if sys.platform == "linux":
-        prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]
-        _ctypes.call_function(prctl, (_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+        call_c("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def start(command: list[str]) -> int:
+def confine(ruleset: int) -> None:
+    call_c("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    if call_c("syscall", _SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0):
+        raise OSError(0, "the system refused its sandbox. --no-sandbox goes without one")
+    posix.close(ruleset)
+
+
+def start(command: list[str], ruleset: str) -> int:
     if pid := posix.fork():
         return pid
     try:
@@ -45,6 +58,8 @@ def start(command: list[str]) -> int:
         # Python and ipykernel ignore these, and an ignored signal stays so across exec.
         for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
+        if ruleset:
+            confine(int(ruleset))
         posix.execv(command[0], command)
     except OSError as error:
         os.write(2, f"Cannot run {command[0]}: {error.strerror}\n".encode())
@@ -115,13 +130,13 @@ class Guard:
 
 
 def main() -> None:
-    given, psutil_folder, scratch, *command = sys.argv[1:]
+    given, psutil_folder, ruleset, scratch, *command = sys.argv[1:]
     sys.path.append(psutil_folder)
     # A copy is not inherited by the command, and has a number low enough for select().
     lifeline = posix.dup(int(given))
     posix.close(int(given))
     adopt_orphans()
-    guard = Guard(lifeline, start(command))
+    guard = Guard(lifeline, start(command, ruleset))
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):
         os.dup2(nowhere, stream)

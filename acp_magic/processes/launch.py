@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from acp_magic.core.agent import Agent
 from acp_magic.core.errors import BadInput
 from acp_magic.core.text import suggestion
+lazy from acp_magic.processes.sandbox import Sandbox
+
+type _Sandbox = Sandbox
 
 #: In place of a conversation's id: the latest one in the folder.
 LATEST = "<latest>"
@@ -54,6 +57,9 @@ class Launch(NamedTuple):
     #: The top of its private copy, under --isolate, and the variables that go with that.
     workspace: str | None = None
     workspace_env: Mapping[str, str] = frozendict()
+    #: What `--sandbox` or `--no-sandbox` said, and the copy's sandbox if it has one.
+    wants_sandbox: bool | None = None
+    sandbox: _Sandbox | None = None
     #: The turn's deny rules, in the form that the agent takes them.
     restrictions: Extras = Extras()
 
@@ -100,7 +106,8 @@ class Launch(NamedTuple):
             ("model", self.model, agent.model_args),
             ("effort", self.effort, agent.effort_args),
             ("mode", self.mode, agent.mode_args),
-            ("add-dir", self.add_dirs, agent.add_dir_args),
+            # It widens a sandbox, whether or not the agent can be told.
+            ("add-dir", self.add_dirs and not self.sandbox, agent.add_dir_args),
             ("mcp-config", self.mcp_servers, agent.mcp_args),
             ("resume", resume not in (None, LATEST), agent.resume_args),
             ("continue", resume == LATEST, agent.continue_args),

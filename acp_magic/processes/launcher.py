@@ -32,8 +32,8 @@ class Launcher:
         self._asking_env: Mapping[str, str] = {}
 
     def spawn(self, command: Command, **how: Any) -> Process:
-        scratch = command.scratch.path_if_made
-        return Process(command.words, self.launch.cwd, command.env, scratch=scratch, **how)
+        how |= {"scratch": command.scratch.path_if_made, "sandbox": command.sandbox}
+        return Process(command.words, self.launch.cwd, command.env, **how)
 
     def read_settings(self, timeout: float, stop: threading.Event) -> None:
         """Have the agent print its settings, and derive the variables that will make it ask."""
@@ -41,7 +41,15 @@ class Launcher:
         assert agent.asking_env
         words = [launch.program, *agent.settings_args]
         try:
-            finished = run(words, launch.cwd, command.env, timeout, stop, most=_MAX_SETTINGS)
+            finished = run(
+                words,
+                launch.cwd,
+                command.env,
+                timeout,
+                stop,
+                most=_MAX_SETTINGS,
+                sandbox=command.sandbox,
+            )
             if len(finished.stdout) > _MAX_SETTINGS:
                 raise ValueError(f"They are over {_MAX_SETTINGS:,} characters long.")
             if finished.code != 0:  # Standard output is not quoted, as settings may hold keys.

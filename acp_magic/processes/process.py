@@ -16,6 +16,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import IO
 lazy import termios
 
 lazy import pexpect
@@ -23,6 +24,8 @@ lazy from pexpect.fdpexpect import fdspawn
 lazy from pexpect.utils import poll_ignore_interrupts
 
 from acp_magic.core.platforms import require_posix
+lazy from acp_magic.processes import landlock, seatbelt
+lazy from acp_magic.processes.sandbox import Sandbox
 
 # Imported rather than run as a script, which would be compiled anew each time.
 _RUN_GUARD = (
@@ -88,6 +91,19 @@ def _has_unread_input(terminal: int) -> bool:
         os.close(theirs)
 
 
+def run_briefly(
+    command: Sequence[str],
+    cwd: str,
+    env: Mapping[str, str],
+    given: IO[bytes] | int = subprocess.DEVNULL,
+) -> subprocess.CompletedProcess[bytes]:
+    """For cp, rm and git, which end by themselves. A guard would take longer than they do."""
+    require_posix()
+    return subprocess.run(
+        command, cwd=cwd, env=env, stdin=given, capture_output=True, start_new_session=True
+    )
+
+
 class Process:
     """Callbacks run on the process's thread. `on_exit` comes once, after all its output.
 
@@ -105,6 +121,7 @@ class Process:
         on_exit: Callable[[int], None],
         terminal: bool = False,
         scratch: str = "",
+        sandbox: Sandbox | None = None,
     ) -> None:
         require_posix()
         self.pid: int | None = None
@@ -116,11 +133,21 @@ class Process:
         self._held: deque[str] = deque()
         self._closing_input = False
         self._lock = threading.Lock()
-        self._spawn([scratch, *command], cwd, env, terminal)
+        if sandbox and sys.platform == "linux":
+            with landlock.ruleset(sandbox) as rules:
+                self._spawn([scratch, *command], cwd, env, terminal, rules.fileno())
+        else:
+            prefix = seatbelt.arguments(sandbox) if sandbox else []
+            self._spawn([scratch, *prefix, *command], cwd, env, terminal)
         self._thread = threading.Thread(target=self._run, name="acp-magic process", daemon=True)
 
     def _spawn(
-        self, arguments: Sequence[str], cwd: str, env: Mapping[str, str], terminal: bool
+        self,
+        arguments: Sequence[str],
+        cwd: str,
+        env: Mapping[str, str],
+        terminal: bool,
+        *ruleset: int,
     ) -> None:
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
             self._lifeline, far_end = socket.socketpair()
@@ -142,13 +169,13 @@ class Process:
             unwrapped.callback(os.close, to_stdin)
             guard = [sys.executable, "-I", "-S", "-c", _RUN_GUARD, str(far_end.fileno())]
             self._guard = subprocess.Popen(
-                [*guard, _psutil_folder(), *arguments],
+                [*guard, _psutil_folder(), "".join(map(str, ruleset)), *arguments],
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stdout if terminal else stderr,
                 cwd=cwd,
                 env=env,
-                pass_fds=[far_end.fileno()],
+                pass_fds=[far_end.fileno(), *ruleset],
                 # Out of the kernel's process group, to which an interrupt is sent.
                 start_new_session=True,
             )

@@ -8,6 +8,7 @@ from io import StringIO
 from typing import NamedTuple
 
 from acp_magic.processes.process import Process
+lazy from acp_magic.processes.sandbox import Sandbox
 
 _KEPT = 1 << 16
 _STOP_POLL_S = 0.05
@@ -33,6 +34,7 @@ def run(
     stop: threading.Event | None = None,
     *,
     most: int | None = None,
+    sandbox: Sandbox | None = None,
 ) -> Finished:
     """`command` starts with a program's path, `env` is its whole environment, its input is closed.
 
@@ -50,7 +52,9 @@ def run(
                 process.stop()
 
     deadline = math.inf if timeout is None else time.monotonic() + timeout
-    process = Process(command, cwd, env, on_output=keep, on_exit=lambda _: exited.set())
+    process = Process(
+        command, cwd, env, on_output=keep, on_exit=lambda _: exited.set(), sandbox=sandbox
+    )
     process.start()
     try:
         process.close_input()

@@ -150,7 +150,11 @@ def _check(checked: Checked) -> Html:
     mark = _mark({True: "completed", False: "failed", None: "denied"}[checked.passed])
     detail = wording.check_detail(checked)
     row = markup(t"{mark}<strong>{wording.check_title(checked)}</strong>")
-    return _fold(row, detail and styles.pre(detail, _SCROLLING), checked.passed is None)
+    return _fold(
+        row,
+        detail and styles.pre(detail, _SCROLLING),
+        checked.passed is None or bool(checked.problem),
+    )
 
 
 def question(call: ToolCall, grants: Sequence[str], turn: Turn) -> Html:

@@ -19,7 +19,7 @@ _TYPES = _columns(
     Float64="startup_s first_token_s duration_s waiting_s cost_usd memory_mb",
     Int64="input_tokens output_tokens cached_tokens tool_calls files_changed "
     "pid turn turns tokens repeat denied retried",
-    boolean="passed replayed alive ready tests_changed unavailable",
+    boolean="passed sandboxed replayed alive ready tests_changed unavailable",
     bool="installed custom",
     object="created models task",
 )
@@ -28,7 +28,7 @@ _SESSIONS = "id agent model alive pid created turns tokens cost_usd memory_mb na
 _TOOLS = "session turn agent kind title subject status decision decided_by"
 _METRICS = (
     "session agent model status startup_s first_token_s duration_s waiting_s input_tokens "
-    "output_tokens cached_tokens cost_usd tool_calls files_changed passed replayed prompt"
+    "output_tokens cached_tokens cost_usd tool_calls files_changed passed sandboxed replayed prompt"
 )
 _OUTCOME = "denied tests_changed retried unavailable error text"
 BATCH_COLUMNS = f"task target repeat {_METRICS} {_OUTCOME}".split()

@@ -71,9 +71,8 @@ def is_whole(reply: Reply) -> bool:
     """It is an answer, with the patch and the verdict that were asked for."""
     turn = reply.turn
     lacks_patch = reply.origin and turn.changes is None
-    return turn.status in ANSWERED and not (
-        lacks_patch or ("check" in reply.request and reply.passed is None)
-    )
+    lacks_verdict = ("check" in reply.request or turn.check) and reply.passed is None
+    return turn.status in ANSWERED and not (lacks_patch or lacks_verdict)
 
 
 def save(reply: Reply, recording: Recording) -> None:

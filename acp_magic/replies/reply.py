@@ -180,6 +180,7 @@ class Reply[Session = Any]:
             "tool_calls": len(turn.tools),
             "files_changed": len(turn.files_changed),
             "passed": self.passed,
+            "sandboxed": turn.sandboxed,
             "replayed": self.replayed,
             "prompt": turn.prompt,
         }

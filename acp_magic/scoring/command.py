@@ -6,7 +6,9 @@ import threading
 from collections.abc import Mapping
 
 from acp_magic.core.text import printable
+from acp_magic.processes.grants import caches
 from acp_magic.processes.run import run
+from acp_magic.processes.sandbox import Sandbox
 from acp_magic.scoring.score import STOPPED, Score
 
 # An exit code, what the command or its output must also hold, and the cause.
@@ -30,15 +32,18 @@ def score_by_command(
     env: Mapping[str, str],
     timeout: float | None = None,
     stop: threading.Event | None = None,
+    sandbox: Sandbox | None = None,
 ) -> Score:
     """`env` goes on top of our own. A time-out fails: code that never ends is a wrong answer."""
     if not check.strip():
         return _could_not_run("it is empty")
     folder = os.path.abspath(cwd)
+    env = {**os.environ, **env, "PWD": folder}
+    env.pop("PYTEST_VERSION", None)  # Ours may be a kernel under nbval; the check is no test of it.
     try:
-        code, printed, timed_out, *_ = run(
-            ["/bin/sh", "-c", check], folder, {**os.environ, **env, "PWD": folder}, timeout, stop
-        )
+        sandbox = sandbox and sandbox.granting(caches(env))
+        command = ["/bin/sh", "-c", check]
+        code, printed, timed_out, *_ = run(command, folder, env, timeout, stop, sandbox=sandbox)
     except (OSError, ValueError) as error:
         return _could_not_run(str(error))
     output = printable(printed)

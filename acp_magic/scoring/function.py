@@ -2,6 +2,7 @@
 
 import ctypes
 import threading
+import time
 from collections.abc import Callable
 from concurrent import futures
 from typing import Any
@@ -15,6 +16,7 @@ from acp_magic.scoring.verdict import score_of
 _RAISE_EVERY_S, _RAISES = 2.0, 10
 #: For how long the turn waits for that.
 _GRACE_S = 0.5
+_STOP_POLL_S = 0.05
 
 
 class _Stop(BaseException):
@@ -44,8 +46,10 @@ def _call(
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(running.pop()), None)
 
     future = in_background(call)
-    future.add_done_callback(lambda _: stop.set())
-    stopped = stop.wait(min(timeout, threading.TIMEOUT_MAX))
+    deadline = time.monotonic() + timeout
+    while not (future.done() or stop.is_set()) and (left := deadline - time.monotonic()) > 0:
+        futures.wait([future], min(left, _STOP_POLL_S))
+    stopped = stop.is_set()
     if future.done():
         return future.result()
 

@@ -7,8 +7,11 @@ class Score(NamedTuple):
     #: None if the check could not run.
     passed: bool | None
     output: str = ""
-    #: A sentence on why it could not run, did not finish, or raised.
+    #: A sentence on why it could not run, or failed although nothing in its output says so.
     problem: str | None = None
+
+    def failing(self, reason: str) -> Score:
+        return Score(False, self.output, reason)
 
 
 STOPPED = "The check was stopped."

@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from acp_magic.core import places
 from acp_magic.core.events import CHECK_RAISED
 from acp_magic.scoring.code import asserts, returns_a_value
 from acp_magic.scoring.score import Score
@@ -18,7 +19,7 @@ def score_of(function: Callable[[Any], Any], reply: Any) -> Score:
         if isinstance(error, AssertionError) or type(error).__name__ == "Failed":
             return Score(False, str(error))
         raised = f"{type(error).__name__}: {error}"
-        if _is_the_checks_fault(error, reply):
+        if _is_the_checks_fault(error):
             return _broken(f"It raised {raised}")
         return Score(False, "", f"{CHECK_RAISED} {raised}")
     kind = type(verdict).__name__
@@ -39,7 +40,7 @@ def _broken(sign: str) -> Score:
     return Score(None, "", f"The check itself is broken. {sign}")
 
 
-def _is_the_checks_fault(error: BaseException, reply: Any) -> bool:
+def _is_the_checks_fault(error: BaseException) -> bool:
     _, *files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
     if isinstance(error, TypeError):
         return not files  # The call itself failed, so the signature is wrong.
@@ -47,6 +48,8 @@ def _is_the_checks_fault(error: BaseException, reply: Any) -> bool:
     if not isinstance(error, NameError | ImportError) or isinstance(error, UnboundLocalError):
         return False
     # The agent's own code may be at fault: an answer given to exec(), or a module in its copy.
-    in_copy = (f"{reply.turn.cwd}/",) if reply.origin and not reply.replayed else ()
     files.append(getattr(error, "path", None) or "")
-    return not any(file != files[0] and file.startswith(("<string>", *in_copy)) for file in files)
+    return not any(
+        file != files[0] and (file.startswith("<string>") or places.COPIES in file)
+        for file in files
+    )

@@ -51,7 +51,9 @@ class Session:
 
     @property
     def cwd(self) -> str:
-        return self.conversation.launch.cwd
+        """Its folder. To a check function under --isolate, a copy with only the patch in it."""
+        lent = self.conversation.isolation and self.conversation.isolation.lent
+        return lent() if lent else self.conversation.launch.cwd
 
     @property
     def model(self) -> str | None:
@@ -171,7 +173,7 @@ class Session:
                 f"Session {self.id} works in {folder}, and a conversation cannot change "
                 f"folder. Add --new to start one in {options['cwd']}."
             )
-        wanted = options["exclude"], options["share"]
+        wanted = options["exclude"], options["share"], options["hide"]
         reshaped = isolation and any(wanted) and wanted != isolation.origin.selection.given
         if reshaped or (options["isolate"] and not isolation):
             raise BadInput(
@@ -192,7 +194,7 @@ class Session:
         conversation, isolation = self.conversation, self.conversation.isolation
         self.check_fits(options)
         check_callbacks(on_event=on_event)
-        turn = Turn(self.agent, conversation.launch.agent.name, prompt, self.cwd)
+        turn = Turn(self.agent, conversation.launch.agent.name, prompt, conversation.launch.cwd)
         origin = isolation.origin.selection.origin if isolation else None
         base = isolation.base if isolation else None
         reply = Reply(turn, self, self.id, conversation.privacy, conversation.agents, origin, base)

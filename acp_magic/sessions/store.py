@@ -156,7 +156,9 @@ class SessionStore:
 
     def origin(self, options: Options, ref: str | None = None) -> Origin:
         """The starting files for private copies. The caller must release it."""
-        selection = Selection(folder_of(options), options["exclude"], options["share"], ref)
+        selection = Selection(
+            folder_of(options), options["exclude"], options["share"], ref, options["hide"]
+        )
         recording = self.recorder.current
         only_replays = bool(recording and (recording.mode == "replay" or os.name != "posix"))
         with self._lock:

@@ -47,7 +47,7 @@ def summary(session: Session) -> dict[str, Any]:
         "memory_mb": _memory_mb(session),
         "name": session.name,
         "resume_id": session.resume_id,
-        "cwd": session.cwd,
+        "cwd": session.conversation.launch.cwd,
     }
 
 

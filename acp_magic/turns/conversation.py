@@ -21,7 +21,7 @@ lazy from acp_magic.transports.base import Transport
 lazy from acp_magic.turns.isolation import Isolation
 lazy from acp_magic.workspaces.workspace import Workspace
 
-_REWOUND = ("env", "args", "model", "effort", "add_dirs", "mcp_servers")
+_REWOUND = ("env", "args", "model", "effort", "add_dirs", "mcp_servers", "wants_sandbox")
 
 
 class Conversation:
@@ -77,6 +77,7 @@ class Conversation:
     def launch_with(self, options: Options) -> Launch:
         """Options that are not given stay as they were."""
         launch, args, servers = self.launch, options["args"], options["mcp_servers"]
+        sandbox = options["sandbox"] if self.isolation else None
         return launch._replace(
             env={**launch.env, **options["env"]},
             args=launch.args if args is None else args,
@@ -84,6 +85,7 @@ class Conversation:
             effort=options["effort"] or launch.effort,
             add_dirs=tuple(dict.fromkeys([*launch.add_dirs, *map(str, options["add_dir"])])),
             mcp_servers=launch.mcp_servers if servers is None else servers,
+            wants_sandbox=launch.wants_sandbox if sandbox is None else sandbox,
         )
 
     def keep_launch(self, used: Launch) -> None:
@@ -92,11 +94,16 @@ class Conversation:
         servers = {name: server for name, server in used.mcp_servers.items() if name != ours}
         self.launch = used._replace(restrictions=Extras(), mode=None, mcp_servers=servers, tools=())
 
-    def move_into(self, workspace: Workspace) -> None:
+    def move_into(self, workspace: Workspace, *, confined: bool) -> None:
         root, cwd = str(workspace.root), str(workspace.cwd)
         top = os.path.relpath(root, cwd)
         self.privacy.folders |= {str(workspace.origin): top, root: top, cwd: "."}
-        self.launch = self.launch._replace(cwd=cwd, workspace=root, workspace_env=workspace.env)
+        self.launch = self.launch._replace(
+            cwd=cwd,
+            workspace=root,
+            workspace_env=workspace.env,
+            sandbox=workspace.sandbox if confined else None,
+        )
 
     def add_live_turn(self, entry: Entry) -> None:
         """Also notes what the process, and the conversation that the agent stores, now know."""

@@ -1,7 +1,7 @@
 """The turns of a conversation so far, and the transcript that tells a new process of them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from acp_magic.core.events import ANSWERED
@@ -61,6 +61,8 @@ class Entry(NamedTuple):
     cell: Cell | None
     #: The options that it ran under, for a rewind to go back to.
     launch: Launch
+    #: Its `check`, `check_timeout` and `protect`.
+    scoring: Mapping[str, Any]
 
 
 class History:
@@ -76,7 +78,7 @@ class History:
         self.inherited: str | None = None
 
     def __bool__(self) -> bool:
-        return any(reply.text or reply.turn.tools for reply, _, _ in self.entries)
+        return any(reply.text or reply.turn.tools for reply, *_ in self.entries)
 
     @property
     def last_answer(self) -> Reply | None:
@@ -113,5 +115,5 @@ class History:
 
     def before(self, prompt: str) -> str:
         """The prompt, behind a transcript. JSON quoting keeps old text from posing as new."""
-        quoted = "\n".join(_quoted(r) for r, _, _ in self.entries if r.text or r.turn.tools)
+        quoted = "\n".join(_quoted(r) for r, *_ in self.entries if r.text or r.turn.tools)
         return f"<earlier_turns>\n{_PREAMBLE}\n{quoted}\n</earlier_turns>\n\n{prompt}"

@@ -1,7 +1,8 @@
 """A session's private copy of the folder, made when a turn needs it and put away when idle."""
 
 import threading
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError, BadInput
@@ -9,12 +10,15 @@ from acp_magic.core.events import Changed
 from acp_magic.core.refcount import RefCount
 from acp_magic.core.text import last_lines
 from acp_magic.scoring.command import score_by_command
+from acp_magic.scoring.referee import Baselines, Referee, Terms
+from acp_magic.turns.refusals import refusals
 from acp_magic.workspaces import contents
 from acp_magic.workspaces.base import Base
 from acp_magic.workspaces.checkout import Checkout
-from acp_magic.workspaces.contents import Content
+from acp_magic.workspaces.contents import Content, Contents
 from acp_magic.workspaces.fingerprint import fingerprint
 from acp_magic.workspaces.patch import Patch
+from acp_magic.workspaces.scoring_copy import ScoringCopy
 from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.source import Source
 from acp_magic.workspaces.storage import Storage
@@ -28,6 +32,7 @@ class Origin(RefCount):
         super().__init__(lambda: self.source.close() if self.source else None)
         self.selection, self.fingerprint = selection, fingerprint(selection)
         self._storage, self._lock = storage, threading.Lock()
+        self.baselines = Baselines()
         self.source = None if only_replays else Source(selection, storage)
 
     def read(self, path: str) -> Content | None:
@@ -41,7 +46,7 @@ class Origin(RefCount):
             return contents.read(top, path)
         return None
 
-    def copy(self, home: Path | None) -> Workspace:
+    def files(self) -> Source:
         with self._lock:
             if self.source is None:
                 if fingerprint(self.selection) != self.fingerprint:
@@ -50,7 +55,7 @@ class Origin(RefCount):
                         "turns, so their conversation cannot go on. Add --new to start another."
                     )
                 self.source = Source(self.selection, self._storage)
-        return self.source.copy(home)
+        return self.source
 
 
 class Isolation:
@@ -65,6 +70,8 @@ class Isolation:
         self.idle = False
         #: Where the first copy was. Later ones go there too, as the agent remembers its paths.
         self.home: Path | None = None
+        #: While a check function runs: gives its folder, which is made only if it is asked for.
+        self.lent: Callable[[], str] | None = None
         self._ended = False
         self._lock = threading.Lock()
 
@@ -72,7 +79,7 @@ class Isolation:
     def ready(self) -> bool:
         return self.workspace is not None and self.unapplied is None and not self.idle
 
-    def prepare(self, timeout: float, stop: threading.Event) -> Workspace:
+    def prepare(self, terms: Terms, stop: threading.Event) -> Workspace:
         with self._lock:
             self.idle = False
             if self._ended:
@@ -85,26 +92,59 @@ class Isolation:
                     "secret or a private path was taken out of them. Rerun that turn with --fresh."
                 )
             self._remove()
-            workspace = self.origin.copy(self.home)
+            workspace = self.origin.files().copy(self.home)
             try:
-                self._set_up(workspace, timeout, stop)
+                self._set_up(workspace, terms, stop)
             except BaseException:
                 workspace.remove()
                 raise
             self.workspace, self.home, self.unapplied = workspace, workspace.home, None
             return workspace
 
-    def _set_up(self, workspace: Workspace, timeout: float, stop: threading.Event) -> None:
+    def _set_up(self, workspace: Workspace, terms: Terms, stop: threading.Event) -> None:
         if self.setup:
-            score = score_by_command(self.setup, workspace.cwd, workspace.env, timeout, stop)
+            cwd, sandbox = workspace.cwd, terms.sandbox_in(workspace)
+            score = score_by_command(self.setup, cwd, workspace.env, terms.timeout, stop, sandbox)
             if not score.passed:
-                printed = last_lines(score.output)
-                raise AcpError(
-                    f"The setup failed: {score.problem or self.setup}\n{printed}".strip()
-                )
+                told = [score.problem or self.setup, last_lines(score.output)]
+                told += refusals(sandbox, workspace, [score.output])
+                raise AcpError("The setup failed: " + "\n".join(filter(None, told)))
             workspace.rebase()
+        workspace.forget_history()
         if self.unapplied:
             Base(self.base.start).apply(Patch(self.unapplied.patch), workspace.root)
+
+    def referee(self, terms: Terms, stop: threading.Event) -> Referee:
+        """With a setup, it needs `prepare` first."""
+        origin = self.origin
+        return Referee(self._copy_with, origin.selection, origin.baselines, self.setup, terms, stop)
+
+    def _copy_with(self, edits: Contents) -> ScoringCopy:
+        with self._lock:  # So that what it starts from is not removed meanwhile.
+            if self._ended:
+                raise AcpError("The session has ended.")
+            return self.origin.files().scoring_copy(
+                self.workspace.prepared if self.workspace else None, edits
+            )
+
+    @contextmanager
+    def lending(self, edits: Contents) -> Iterator[list[ScoringCopy]]:
+        """Sets `lent`. The list that it gives holds the copy, once that has been asked for."""
+        made, lock = list[ScoringCopy](), threading.Lock()
+
+        def folder() -> str:
+            with lock:
+                if not made:
+                    made.append(self._copy_with(edits))
+            return str(made[0].cwd)
+
+        self.lent = folder
+        try:
+            yield made
+        finally:
+            self.lent = None
+            for copy in made:
+                copy.remove()
 
     def changes_in(self, workspace: Workspace) -> Changed:
         patch = workspace.changes(self.base)

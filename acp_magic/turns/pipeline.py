@@ -4,9 +4,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from typing import cast
 
 from acp_magic.core import events as ev
-from acp_magic.core.errors import AcpError
+from acp_magic.core.errors import AcpError, BadInput
+from acp_magic.core.options import DEFAULTS, Options, needs_a_copy
 from acp_magic.core.turn import KERNEL_SERVER, Turn
 from acp_magic.turns.driver import Driver
 from acp_magic.turns.history import Entry
@@ -14,12 +16,11 @@ from acp_magic.turns.late import LateMessages
 from acp_magic.turns.request import request_of
 from acp_magic.turns.run import Cancelled, Delegate, Phase, Run
 lazy from acp_magic.replies import records
-lazy from acp_magic.scoring.command import score_by_command
-lazy from acp_magic.scoring.function import score_by_function
 lazy from acp_magic.scoring.score import REFUSED, STOPPED, Score
-lazy from acp_magic.turns import modules
+lazy from acp_magic.turns import checking, confinement, modules
 lazy from acp_magic.turns.tool_calls import serving_tools
 
+_SCORING = ("check", "check_timeout", "protect")
 _REBUILT = (
     "Its private copy was rebuilt from its patch, so the ignored files, commits and stashes "
     "made there are gone."
@@ -46,6 +47,7 @@ async def run_turn(run: Run) -> None:
         run.end(ev.Ended("failed", error))
     await _take_changes(run)
     await _score(run)
+    _explain_refusals(run)
     _record(run)
 
 
@@ -55,6 +57,8 @@ def _next_in_conversation(run: Run) -> Iterator[None]:
     conversation, reply = run.conversation, run.reply
     if error := conversation.killed_error():
         raise error
+    if not conversation.isolation and (flag := needs_a_copy(run.options)):
+        raise BadInput(f"{flag} is for a private copy, so it needs --isolate.")
     note = undo_rewind = None
     if run.cell and not run.options["keep"]:
         note, undo_rewind = conversation.rewind(run.cell)
@@ -66,15 +70,25 @@ def _next_in_conversation(run: Run) -> Iterator[None]:
     try:
         reply.earlier = conversation.history.last_answer
         reply.request = request_of(run, launch)
+        _keep_check(run)
         yield
     finally:
+        scoring = {name: dict(run.options)[name] for name in _SCORING}
         if run.adopted:
-            conversation.add_adopted_turn(Entry(reply, run.cell, launch))
+            conversation.add_adopted_turn(Entry(reply, run.cell, launch, scoring))
         elif run.sent:
-            conversation.add_live_turn(Entry(reply, run.cell, launch))
+            conversation.add_live_turn(Entry(reply, run.cell, launch, scoring))
         elif undo_rewind:  # A rerun that was refused must cost nothing.
             undo_rewind()
         conversation.started |= run.adopted or run.sent or reply.status == "ok"
+
+
+def _keep_check(run: Run) -> None:
+    """A follow-up in a copy amends one patch. The earlier turn's key already holds its check."""
+    if run.conversation.isolation and (entries := run.conversation.history.entries):
+        given, defaults = dict(run.options), dict(DEFAULTS)
+        kept = {name: v for name, v in entries[-1].scoring.items() if given[name] == defaults[name]}
+        run.options = cast(Options, given | kept)
 
 
 def _find_recorded(run: Run) -> Turn | None:
@@ -97,16 +111,23 @@ async def _prepare(run: Run) -> None:
     """Find the agent's program, and under --isolate make its copy."""
     conversation, isolation = run.conversation, run.conversation.isolation
     conversation.locate_agent()
-    if isolation and not isolation.ready:
+    if not isolation:
+        return
+    launch = conversation.launch_with(run.options)
+    terms = checking.terms_of(launch, run.options)
+    announcements = confinement.announced(launch)
+    if not isolation.ready:
         run.phase, before, had_one = Phase.COPYING, isolation.workspace, isolation.home
         conversation.close()
-        await run.in_thread(partial(isolation.prepare, run.options["check_timeout"]))
+        await run.in_thread(partial(isolation.prepare, terms))
         run.start_clock()  # Copying is no part of the agent's time.
         if had_one and isolation.workspace is not before:
             run.add(ev.Notice(_REBUILT, passing=True))
-    if isolation and isolation.workspace:
-        conversation.move_into(isolation.workspace)
+    if isolation.workspace:
+        conversation.move_into(isolation.workspace, confined=terms.confined)
         run.turn.cwd = conversation.launch.cwd
+    for event in announcements:
+        run.add(event)
 
 
 async def _drive(run: Run) -> ev.Ended:
@@ -145,7 +166,7 @@ async def _take_changes(run: Run) -> None:
 
 
 async def _score(run: Run) -> None:
-    reply, launch, check = run.reply, run.conversation.launch, run.options["check"]
+    reply, check = run.reply, run.options["check"]
     # A replayed verdict stands, except that of a function, whose inputs may have changed. Under
     # --isolate those inputs are in the recording's key instead, as the function may need the copy.
     is_due = run.sent or (reply.replayed and callable(check) and not reply.origin)
@@ -157,16 +178,19 @@ async def _score(run: Run) -> None:
         return
     if run.cut_short or lacks_patch:
         return
-    run.phase, timeout = Phase.CHECKING, run.options["check_timeout"]
-    if callable(check):
-        scorer = partial(score_by_function, check, reply, timeout)
-    else:
-        scorer = partial(score_by_command, check, launch.cwd, launch.added_env, timeout)
+    run.phase = Phase.CHECKING
     try:
-        score = await run.in_thread(scorer)
+        score = await run.in_thread(partial(checking.score_of, run))
     except AcpError as error:
         score = Score(None, "", str(error))
     run.add(ev.Checked(name, *(Score(None, score.output, STOPPED) if run.cut_short else score)))
+
+
+def _explain_refusals(run: Run) -> None:
+    isolation = run.conversation.isolation
+    if isolation and isolation.workspace and not run.adopted:
+        for notice in confinement.explained(run.turn, run.conversation.launch, isolation.workspace):
+            run.add(notice)
 
 
 def _record(run: Run) -> None:

@@ -40,6 +40,8 @@ def request_of(run: Run, launch: Launch) -> Request:
         "allow_all": options["allow_all"],
         "check": check,
         "check_timeout": check and check_timeout != DEFAULTS["check_timeout"] and check_timeout,
+        "protect": sorted(options["protect"]),
+        "no_sandbox": launch.wants_sandbox is False,
         "attached": {one.name: one.digest[:16] for one in options["attachments"]},
         "tools": sorted(tool.name for tool in options["offered"]),
         "reopened": is_first and conversation.history.inherited,

@@ -69,6 +69,11 @@ class Base:
         self._applied = patched
         return list(changed)
 
+    def sides(self, patch: Patch) -> tuple[Contents, Contents]:
+        """The files that it touches, as they began and as it leaves them."""
+        start = self._start_of(patch)
+        return start, _patched(start, patch)
+
     def _start_of(self, patch: Patch) -> Contents:
         for path, blob_id in (ids := patch.starting_ids).items():
             if not _fits(self.start.get(path), blob_id):

@@ -138,6 +138,20 @@ class Checkout:
                 return mode, blob.as_raw_string()
         return None
 
+    def holds(self, commit: str, path: str) -> bool:
+        with suppress(KeyError, NotTreeError, SubmoduleEncountered), self._repository() as store:
+            tree_lookup_path(store.__getitem__, parse_commit(store, commit).tree, os.fsencode(path))
+            return True
+        return False
+
+    def identity(self) -> dict[bytes, bytes]:
+        """Who commits here."""
+        return {
+            name: value
+            for part in self._settings.backends[::-1]
+            for name, value in part.items((b"user",))
+        }
+
     def submodules_of(self, commit: str) -> list[tuple[str, str]]:
         """The path of each, and the commit that it is pinned to."""
         with self._repository() as repository:

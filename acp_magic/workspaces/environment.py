@@ -12,20 +12,26 @@ import sys
 import sysconfig
 from pathlib import Path
 
-_REDIRECT = Path(__file__).with_name("redirect.py")
+_STARTUP = [Path(__file__).with_name(name) for name in ("redirect.py", "witness.py")]
 # A path with spaces, or a long one, is started through a line of shell.
 _PYTHON_SCRIPT = re.compile(rb"#!.*python|#!/bin/sh\n'''exec' .*python")
 _VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
-def environment(home: Path, origin: Path, copy: Path) -> dict[str, str]:
-    """Builds it in `home`, and returns the variables that select it."""
+def build(home: Path, origin: Path, copy: Path) -> None:
     venv, startup = home / "venv", home / "startup"
-    redirect = f"redirect({str(origin)!a}, {str(copy)!a})"
-    _make_venv(venv, redirect)
+    steps = f"redirect({str(origin)!a}, {str(copy)!a})", "watch_check()"
+    _make_venv(venv, "; ".join(steps))
     # For a Python that is named by its path, or found by a login shell.
     startup.mkdir()
-    _write_module(startup / "sitecustomize.py", "run_hidden_sitecustomize()", redirect)
+    _write_module(startup / "sitecustomize.py", "run_hidden_sitecustomize()", *steps)
+
+
+def variables(home: Path, copy: Path) -> dict[str, str]:
+    """Those that select what `build` made, and a temporary folder of the copy's own."""
+    venv, startup, temporary = home / "venv", home / "startup", home / "tmp"
+    # Java takes no notice of TMPDIR.
+    java = f'-Djava.io.tmpdir="{temporary}" {os.environ.get("JAVA_TOOL_OPTIONS", "")}'.strip()
     # Inherited, these would send git and uv to the user's own.
     ours = {
         "GIT_DIR": copy / ".git",
@@ -42,18 +48,34 @@ def environment(home: Path, origin: Path, copy: Path) -> dict[str, str]:
         **_in_front("GIT_CEILING_DIRECTORIES", home),
         "VIRTUAL_ENV": str(venv),
         "PIP_USER": "0",
+        **dict.fromkeys(("TMPDIR", "JUPYTER_RUNTIME_DIR"), str(temporary)),
+        "JAVA_TOOL_OPTIONS": java,
     }
 
 
+def kernels_own(origin: Path) -> list[str]:
+    """The kernel's environment, which may lie in the user's folder or even be that folder."""
+    parts = [sysconfig.get_path("scripts"), *_sites(), os.path.join(sys.prefix, "pyvenv.cfg")]
+    wholes = (sys.prefix, sys.base_prefix)
+    return [*parts, *(p for p in wholes if not origin.is_relative_to(os.path.realpath(p)))]
+
+
+def _sites() -> list[str]:
+    known = {*site.getsitepackages(), site.getusersitepackages()}
+    return [path for path in sys.path if path in known]
+
+
 def _write_module(path: Path, *statements: str) -> None:
-    path.write_text("\n".join([_REDIRECT.read_text("utf-8"), *statements, ""]), "utf-8")
+    path.write_text(
+        "\n".join([*(part.read_text("utf-8") for part in _STARTUP), *statements, ""]), "utf-8"
+    )
 
 
 def _in_front(name: str, *paths: Path | str) -> dict[str, str]:
     return {name: os.pathsep.join(filter(None, [*map(str, paths), os.environ.get(name)]))}
 
 
-def _make_venv(venv: Path, redirect: str) -> None:
+def _make_venv(venv: Path, ours: str) -> None:
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(venv)}))
     packages.mkdir(parents=True)
     (venv / "bin").mkdir()
@@ -65,9 +87,7 @@ def _make_venv(venv: Path, redirect: str) -> None:
     )
     for name in ("python", "python3", f"python{_VERSION}"):
         (venv / "bin" / name).symlink_to(interpreter)
-    known = {*site.getsitepackages(), site.getusersitepackages()}
-    sites = [path for path in sys.path if path in known]
-    steps = ["import site", *(f"site.addsitedir({folder!a})" for folder in sites), redirect]
+    steps = ["import site", *(f"site.addsitedir({folder!a})" for folder in _sites()), ours]
     _write_module(packages / "_acp_magic_copy.py", f"def start(): {'; '.join(steps)}")
     (packages / "_acp_magic_copy.start").write_text("_acp_magic_copy:start\n")
     python = shlex.quote(str(venv / "bin/python"))

@@ -6,30 +6,24 @@ miss is better than replaying a verdict on other code.
 
 import hashlib
 import os
-import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
 from acp_magic.core.files import parents
 from acp_magic.workspaces.checkout import Checkout
+from acp_magic.workspaces.own_files import START, SUFFIXES, starts_ours
 from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.survey import Survey, unreadable
 
 _NEVER = (".ipynb", ".DS_Store")
-# The start of a recording, or of an export.
-_OUR_OWN = re.compile(
-    rb'(\xef\xbb\xbf)?\s*\{"version": \d+, "key": "\w+", "recorded": '
-    rb"|.*Exported by acp-magic"
-)
-_OUR_SUFFIXES = (".jsonl", ".json", ".html", ".md")
-_START, _BLOCK = 100, 1 << 20
+_BLOCK = 1 << 20
 
 
 def _of_file(location: str) -> bytes | None:
     try:
         with suppress(FileNotFoundError), open(location, "rb", buffering=0) as file:
-            if not _OUR_OWN.match(start := file.read(_START)):
+            if not starts_ours(start := file.read(START)):
                 content = hashlib.sha256(start)
                 while block := file.read(_BLOCK):
                     content.update(block)
@@ -41,23 +35,31 @@ def _of_file(location: str) -> bytes | None:
 
 
 def _marks(selection: Selection) -> Iterator[tuple[str, bytes | None]]:
-    origin, survey = selection.origin, Survey(selection, selection.origin, with_ignored=False)
+    origin = selection.origin
+    if selection.commit is None or selection.shared:
+        survey = Survey(selection, origin, with_ignored=False)
     if selection.commit is None:
         for path, (location, _) in survey.files.items():
             yield path, None if path.endswith(_NEVER) else _of_file(location)
         for path, target in survey.links.items():
             yield path, b"120000" + hashlib.sha256(os.fsencode(target)).digest()
     else:
-        for path, mark, content in Checkout(origin).files_of(selection.commit, _OUR_SUFFIXES):
+        for path, mark, content in Checkout(origin).files_of(selection.commit, SUFFIXES):
             parts = (path, *parents(path))
             absent = any(map(selection.excludes, parts)) or not selection.shared.isdisjoint(parts)
-            yield path, None if absent or _OUR_OWN.match(content[:_START]) else mark
+            yield path, None if absent or starts_ours(content[:START]) else mark
     for shared in selection.shared:
         if not survey.ignores(shared, folder=(origin / shared).is_dir()):
             for file in (origin / shared, *(origin / shared).rglob("*")):
                 path = file.relative_to(origin).as_posix()
                 if file.is_file() and not survey.ignores(path, folder=False):
                     yield path, _of_file(str(file))
+    # The check reads these, whether or not git ignores them.
+    for hidden in selection.hidden:
+        yield f"{hidden}\0hidden", b"hidden"
+        for file in (origin / hidden, *(origin / hidden).rglob("*")):
+            if file.is_file() and "__pycache__" not in file.parts:
+                yield file.relative_to(origin).as_posix(), _of_file(str(file))
 
 
 def fingerprint(selection: Selection) -> str:

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from acp_magic.core import places
 from acp_magic.core.errors import AcpError
 from acp_magic.core.text import last_lines
-from acp_magic.processes.run import run
+from acp_magic.processes.process import run_briefly
 
-_REDIRECTED = 'given=$1 printed=$2; shift 2; exec "$@" <"$given" >"$printed"'
 _SETTINGS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
 _NO_USER_SETTINGS = {"GIT_CONFIG_NOSYSTEM": "1", "HOME": os.devnull, "XDG_CONFIG_HOME": os.devnull}
 _NO_CONVERSION = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
@@ -44,27 +44,30 @@ def git(
         "GIT_OPTIONAL_LOCKS": "0",
         "LC_ALL": "C",
     }
-    with tempfile.NamedTemporaryFile() as stdin, tempfile.NamedTemporaryFile() as stdout:
+    with tempfile.TemporaryFile() as stdin:
         stdin.writelines(given)
-        stdin.flush()
-        shell = ["/bin/sh", "-c", _REDIRECTED, "sh", stdin.name, stdout.name]
-        code, said, *_ = run([*shell, program, *_SETTINGS, *arguments], str(tree), env)
-        if code != 0:
-            error = GitFailed(f"git {arguments[0]} failed in {tree}:\n{last_lines(said)}")
-            error.said = last_lines(said)
-            raise error
-        return stdout.read()
+        stdin.seek(0)
+        done = run_briefly([program, *_SETTINGS, *arguments], str(tree), env, stdin)
+    if done.returncode:
+        said = last_lines(done.stderr.decode(errors="replace"))
+        error = GitFailed(f"git {arguments[0]} failed in {tree}:\n{said}")
+        error.said = said
+        raise error
+    return done.stdout
+
+
+def begin_repository(folder: Path) -> None:
+    """Make an empty folder a git folder with no history, in which files are plain bytes."""
+    for part in ("objects", "refs", "info"):
+        (folder / part).mkdir()
+    (folder / "HEAD").write_text("ref: refs/heads/main\n")
+    (folder / "info/attributes").write_text(_NO_CONVERSION)
 
 
 @contextmanager
 def blank_repository() -> Iterator[Path]:
-    """A git folder with no history or settings, in which files are plain bytes."""
-    with tempfile.TemporaryDirectory(prefix="acp-magic-git-") as name:
-        folder = Path(name)
-        for part in ("objects", "refs", "info"):
-            (folder / part).mkdir()
-        (folder / "HEAD").write_text("ref: refs/heads/main\n")
-        (folder / "info/attributes").write_text(_NO_CONVERSION)
+    with tempfile.TemporaryDirectory(prefix=places.GIT) as name:
+        begin_repository(folder := Path(name))
         yield folder
 
 

@@ -7,12 +7,12 @@ from acp_magic.core.events import Diff
 from acp_magic.core.text import well_formed
 from acp_magic.workspaces.git import unquoted
 
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?|testing|__tests__|specs?|testdata|__snapshots__)/"
-    r"|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py|noxfile\.py|tox\.ini|\.?pytest\.(ini|toml))$"
-    r"|(^|/)((jest|vitest|playwright)\.config|\.mocharc)\.\w+$"
+is_test_file = re.compile(
+    r"(^|/)(tests?|__tests__|testdata|__snapshots__|__mocks__)/|^(testing|specs?)/"
+    r"|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py|noxfile\.py|tox\.(ini|toml)|\.?pytest\.(ini|toml))$"
+    r"|(^|/)((jest|vitest|playwright)\.(config|setup|workspace)|setupTests|\.mocharc)\.\w+$"
     r"|([._](test|spec)|[a-z]Tests?)\.\w+$"
-)
+).search
 # Files that configure tests among much else, and the words that show which part was changed.
 _SETTINGS_FILE = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|Makefile)$")
 _TEST_SETTING = re.compile(
@@ -83,7 +83,7 @@ class Patch(str):
             for change in self._changes()
             if _SETTINGS_FILE.search(change.new) and _TEST_SETTING.search(change.hunks)
         }
-        return [path for path in self.files if path in configuring or _TEST_FILE.search(path)]
+        return [path for path in self.files if path in configuring or is_test_file(path)]
 
     @property
     def moves(self) -> dict[str, str]:

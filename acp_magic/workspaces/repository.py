@@ -5,10 +5,13 @@ The stand-in has its own refs, index and settings, and borrows the history's obj
 
 import os
 import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from dulwich.config import ConfigFile
+
 from acp_magic.workspaces.checkout import Checkout, common_folder, git_folder
-from acp_magic.workspaces.git import git
+from acp_magic.workspaces.git import begin_repository, git
 
 # Not copied: large parts, and all that refers to the user's own folders.
 _LEFT_BEHIND = frozenset(
@@ -29,6 +32,7 @@ _LEFT_BEHIND = frozenset(
 )
 _SHARED_BY_WORKTREES = frozenset(["refs", "packed-refs", "shallow", "info", "logs"])
 # The last value wins. Without ctime and inode, the copied index still matches the files.
+# Only a push reads the settings under [push], and it stops at these values, whatever its address.
 _OVERRIDES = b"""
 [core]
 \tbare = false
@@ -43,8 +47,9 @@ _OVERRIDES = b"""
 \tauto = false
 [protocol "file"]
 \tallow = never
-[url "a-private-copy-does-not-push://"]
-\tpushInsteadOf = ""
+[push]
+\trecurseSubmodules = a-private-copy-does-not-push
+\tgpgSign = a-private-copy-does-not-push
 """
 
 
@@ -71,13 +76,49 @@ def stand_in(folder: Path, to: Path) -> None:
     (to / "config").write_bytes(kept + _OVERRIDES)
 
 
-def rewind(tree: Path, commit: str) -> None:
-    """Bring a copy, and its submodules, to a commit. Ignored files stay."""
-    folder = tree / ".git"
-    checkout = Checkout(tree)
+def check_out(original: Path, commit: str, tree: Path) -> None:
+    """Write a commit, and those of its submodules that are at hand, into a new folder."""
+    folder, checkout = git_folder(original), Checkout(original)
+    assert folder
+    stand_in(folder, tree / ".git")
     commit = checkout.commit_named(commit)
-    git(folder, tree, "checkout", "--quiet", "--force", "--no-recurse-submodules", commit)
-    git(folder, tree, "clean", "--quiet", "-ffd")
+    git(tree / ".git", tree, "checkout", "--quiet", "--force", "--no-recurse-submodules", commit)
     for path, pinned in checkout.submodules_of(commit):
-        if git_folder(tree / path):
-            rewind(tree / path, pinned)
+        if git_folder(original / path):
+            check_out(original / path, pinned, tree / path)
+
+
+def borrowed_objects(stand_in: Path) -> str:
+    return os.fsdecode((stand_in / "objects/info/alternates").read_bytes().removesuffix(b"\n"))
+
+
+def places_of(tree: Path) -> Iterator[str]:
+    """The folder, its history and the repository's other worktrees."""
+    yield str(tree)
+    if folder := git_folder(tree):
+        common = common_folder(folder)
+        yield str(common.parent if common.name == ".git" else common)
+        for note in common.glob("worktrees/*/gitdir"):
+            yield str((note.parent / os.fsdecode(note.read_bytes()).strip()).resolve().parent)
+
+
+def begin_anew(tree: Path, files: Iterable[str], like: Path) -> None:
+    """Give `tree` a history of one commit. Of the repository `like` it keeps who commits."""
+    (folder := tree / ".git").mkdir()
+    begin_repository(folder)
+    if (exclude := like / ".git/info/exclude").is_file():
+        shutil.copyfile(exclude, folder / "info/exclude")
+    settings = ConfigFile()
+    for name, value in Checkout(like).identity().items():
+        settings.set((b"user",), name, value)
+    with open(folder / "config", "wb") as file:
+        settings.write_to_file(file)
+        file.write(b"[core]\n\trepositoryFormatVersion = 0" + _OVERRIDES)
+    names = (os.fsencode(path) + b"\0" for path in files)
+    # Into one pack, as a file for each object is slow.
+    quickly = ("-c", "core.bigFileThreshold=0", "-c", "core.compression=0", "-c", "core.fsync=none")
+    add = ("update-index", "--add", "-z", "--stdin")
+    git(folder, tree, *quickly, *add, given=names, user_settings=False)
+    ours = ("-c", "user.name=acp-magic", "-c", "user.email=")
+    commit = ("commit", "--quiet", "--allow-empty", "--message=The starting files")
+    git(folder, tree, *ours, *commit, user_settings=False)

@@ -3,11 +3,11 @@
 import fnmatch
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from acp_magic.core.errors import BadInput
-from acp_magic.core.files import parents
+from acp_magic.core.files import overlap, parents
 from acp_magic.workspaces.checkout import Checkout, git_folder
 
 PathName = str | os.PathLike[str]
@@ -23,8 +23,25 @@ def _enclosing(cwd: Path) -> Path:
     return top if any(path.startswith(f"{here}/") for path in checkout.tracked()) else cwd
 
 
+def matcher(globs: Iterable[str], cwd: Path, origin: Path) -> Callable[[str], object]:
+    """A glob is matched against the path from the top and from `cwd`, and against the name."""
+    patterns = []
+    for given in map(os.path.normpath, map(os.path.expanduser, globs)):
+        glob = Path(given).as_posix()
+        patterns.append(fnmatch.translate(glob))
+        patterns.append(fnmatch.translate(Path(os.path.relpath(cwd / glob, origin)).as_posix()))
+        if "/" not in glob:
+            patterns.append("(?s:.*/)" + fnmatch.translate(glob))
+    return re.compile("|".join(patterns) or "(?!)").match
+
+
+def _outermost(paths: Iterable[str]) -> frozenset[str]:
+    named = set(paths)
+    return frozenset(path for path in named if named.isdisjoint(parents(path)))
+
+
 class Selection:
-    """`exclude` holds globs and `share` paths, both as seen from `cwd`.
+    """`exclude` holds globs, and `share` and `hide` paths, all as seen from `cwd`.
 
     All other paths are relative to `origin`, the folder that is copied.
     """
@@ -35,8 +52,9 @@ class Selection:
         exclude: Sequence[str] = (),
         share: Sequence[PathName] = (),
         ref: str | None = None,
+        hide: Sequence[PathName] = (),
     ) -> None:
-        self.given = tuple(exclude), tuple(share)
+        self.given = tuple(exclude), tuple(share), tuple(hide)
         self.cwd = Path(cwd).expanduser().resolve()
         if not self.cwd.is_dir():
             raise BadInput(f"There is no folder {self.cwd} to copy. Check --cwd.")
@@ -44,18 +62,28 @@ class Selection:
         if ref is not None and not git_folder(self.origin):
             raise BadInput(f"{self.cwd} is not in a git repository, so it has no commit {ref!r}.")
         self.commit = None if ref is None else Checkout(self.origin).commit_named(ref)
-        named = {self._shared(path) for path in share}
-        self.shared = frozenset(path for path in named if named.isdisjoint(parents(path)))
-        self.excludes = re.compile("|".join(self._patterns(exclude)) or "(?!)").match
+        self.shared = _outermost(map(self._shared, share))
+        self.excludes = matcher(exclude, self.cwd, self.origin)
+        self.hidden = _outermost(map(self._hidden, hide))
+        #: The answer may be in the user's folder, so no process of the run may read that.
+        self.keeps_secrets = bool(ref or hide)
+        #: git would give back what the agent's copy is meant to lack.
+        self.drops_history = bool(ref or hide or exclude)
 
-    def _patterns(self, globs: Iterable[str]) -> Iterator[str]:
-        """A glob is matched against the path from the top and from `cwd`, and against the name."""
-        for given in map(os.path.normpath, map(os.path.expanduser, globs)):
-            glob = Path(given).as_posix()
-            yield fnmatch.translate(glob)
-            yield fnmatch.translate(Path(os.path.relpath(self.cwd / glob, self.origin)).as_posix())
-            if "/" not in glob:
-                yield "(?s:.*/)" + fnmatch.translate(glob)
+    def _hidden(self, given: PathName) -> str:
+        path = Path(os.path.normpath(self.cwd / os.path.expanduser(given)))
+        path = path.parent.resolve() / path.name
+        if not path.is_relative_to(self.origin) or self.cwd.is_relative_to(path):
+            raise BadInput(f"--hide {given} must name a file or folder inside {self.origin}.")
+        name = path.relative_to(self.origin).as_posix()
+        in_commit = self.commit and Checkout(self.origin).holds(self.commit, name)
+        if ".git" in name.split("/") or not (in_commit or os.path.lexists(path)):
+            raise BadInput(f"--hide {given}: there is no {path} among the files.")
+        if any(overlap(name, shared) for shared in self.shared):
+            raise BadInput(f"--hide {given} overlaps what --share gives to the agent.")
+        if any(map(self.excludes, (name, *parents(name)))):
+            raise BadInput(f"--hide {given} is for the check, but --exclude leaves it out.")
+        return name
 
     def _shared(self, given: PathName) -> str:
         path = Path(os.path.normpath(self.cwd / os.path.expanduser(given)))

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from acp_magic.core.files import parents, walk
+from acp_magic.processes.sandbox import Sandbox
+from acp_magic.workspaces import repository, sharing
 from acp_magic.workspaces.checkout import Checkout
 from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.survey import Survey, is_cache
@@ -24,15 +26,35 @@ def opened(path: Path) -> tuple[int, io.BufferedIOBase]:
 
 
 class Snapshot:
-    def __init__(self, tree: Path, selection: Selection, survey: Survey) -> None:
+    """`folder` holds the tree and, beside it, the files that only a check gets."""
+
+    def __init__(self, folder: Path, selection: Selection, survey: Survey) -> None:
         origin, shared = selection.origin, selection.shared
-        self.tree, self.origin, self.subfolder = tree, origin, selection.cwd.relative_to(origin)
+        self.folder, self.origin, self.subfolder = folder, origin, selection.cwd.relative_to(origin)
+        self.tree, self.set_aside = folder / "tree" / (origin.name or "root"), folder / "aside"
         self._folders, self._tracked = frozenset(survey.folders), survey.tracked
         self._shared, self._absent = shared, {*survey.excluded, *shared}
-        (tree / self.subfolder).mkdir(parents=True, exist_ok=True)
-        for path in shared:
-            (tree / path).parent.mkdir(parents=True, exist_ok=True)
-            (tree / path).symlink_to(origin / path)
+        ours = survey.write(self.tree)
+        #: Hidden files, and recordings and exports, which hold earlier answers.
+        self.withheld = [*selection.hidden, *ours]
+        self.repositories = list(survey.repositories)
+        self.drops_history = selection.drops_history or not self._tracked.isdisjoint(ours)
+        for path, kept_in in survey.repositories.items():
+            if kept_in.is_relative_to(folder.parent):
+                kept_in.rename(self.tree / path)  # It is a stand-in already.
+            else:
+                repository.stand_in(kept_in, self.tree / path)
+        self.history = [repository.borrowed_objects(self.tree / path) for path in self.repositories]
+        for path in self.withheld:
+            if os.path.lexists(self.tree / path):
+                (self.set_aside / path).parent.mkdir(parents=True, exist_ok=True)
+                (self.tree / path).rename(self.set_aside / path)
+        (self.tree / self.subfolder).mkdir(parents=True, exist_ok=True)
+        sharing.link(origin, self.tree, shared)
+        self.sandbox = Sandbox(
+            hidden=tuple(repository.places_of(origin)) if selection.keeps_secrets else (),
+            unread=tuple(str(origin / path) for path in ours),
+        ).granting(str(origin / path) for path in shared)
 
     def stamps(self, tree: Path) -> dict[str, Stamp]:
         """The files and links of a copy, without repositories, new caches and what is shared."""

@@ -1,6 +1,7 @@
 """The user's folder at one moment, from which any number of equal copies can be made."""
 
 import pickle
+import shutil
 import threading
 import zlib
 from hashlib import sha256
@@ -8,7 +9,9 @@ from pathlib import Path
 
 from acp_magic.core.errors import AcpError
 from acp_magic.workspaces import pool, repository
-from acp_magic.workspaces.contents import Content, read
+from acp_magic.workspaces.contents import Content, Contents, read
+from acp_magic.workspaces.prepared import Prepared
+from acp_magic.workspaces.scoring_copy import ScoringCopy
 from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.snapshot import Snapshot
 from acp_magic.workspaces.storage import Storage, no_room, remove
@@ -19,36 +22,39 @@ from acp_magic.workspaces.workspace import Workspace
 class Source:
     def __init__(self, selection: Selection, storage: Storage) -> None:
         self._origin, self._storage = selection.origin, storage
-        survey = Survey(selection, selection.origin)
+        survey = None if selection.commit else Survey(selection, selection.origin)
         self._copies, self._closed, self._lock = 0, False, threading.Lock()
         self._home = storage.new_folder()
         try:
-            tree = self._store(survey, "folder")
-            if selection.commit is not None:
-                repository.rewind(tree, selection.commit)
-                # The commit has its own size, links and things to leave out.
-                survey = Survey(selection, tree)
-                tree = self._store(survey, "commit")
+            checkout = self._home / "checkout"
+            if selection.commit:
+                repository.check_out(self._origin, selection.commit, checkout)
+            survey = survey or Survey(selection, checkout)
             #: None while it is packed.
-            self._snapshot: Snapshot | None = Snapshot(tree, selection, survey)
+            self._snapshot: Snapshot | None = Snapshot(self._home / "files", selection, survey)
+            shutil.rmtree(checkout, ignore_errors=True)
+        except OSError as error:
+            self.close()
+            raise no_room(f"  {error}") from None
         except BaseException:
             self.close()
             raise
 
-    def _store(self, survey: Survey, label: str) -> Path:
-        tree = self._home / "files" / label / (self._origin.name or "root")
-        survey.write(tree)
-        return tree
-
     def copy(self, home: Path | None = None) -> Workspace:
         """`home` is that of a copy that was removed, to make this one at the same path."""
+        return Workspace(*self._lend(home), self._free_copy)
+
+    def scoring_copy(self, start: Prepared | None, edits: Contents) -> ScoringCopy:
+        return ScoringCopy(*self._lend(None), self._free_copy, start, edits)
+
+    def _lend(self, home: Path | None) -> tuple[Snapshot, Path]:
         with self._lock:
             if self._closed:
                 raise AcpError(f"The starting files of {self._origin} are no longer kept.")
             snapshot = self._snapshot = self._snapshot or self._unpack()
             home = self._storage.new_folder(home)
             self._copies += 1
-        return Workspace(snapshot, home, self._free_copy)
+        return snapshot, home
 
     def read(self, path: str) -> Content | None:
         """None also while the files are packed."""
@@ -59,7 +65,7 @@ class Source:
         """Unless a copy needs them, keep the files only in the pool, until the next `copy`."""
         with self._lock:
             if self._snapshot and not (self._copies or self._closed):
-                listing = pool.pack(self._snapshot.tree, self._storage.path / "pool")
+                listing = pool.pack(self._snapshot.folder, self._storage.path / "pool")
                 packed = zlib.compress(pickle.dumps((self._snapshot, listing)), 1)
                 (self._home / "packed").write_bytes(packed)
                 self._snapshot, self._digest = None, sha256(packed).digest()
@@ -72,7 +78,7 @@ class Source:
                 raise AcpError(f"The starting files of {self._origin} have been tampered with.")
             snapshot, listing = pickle.loads(zlib.decompress(packed))
             assert isinstance(snapshot, Snapshot)
-            pool.unpack(listing, self._storage.path / "pool", snapshot.tree)
+            pool.unpack(listing, self._storage.path / "pool", snapshot.folder)
         except OSError as error:
             remove(self._home / "files")
             raise no_room(f"  {error}") from None

@@ -8,13 +8,12 @@ import threading
 from pathlib import Path
 lazy import fcntl
 
+from acp_magic.core import places
 from acp_magic.core.errors import AcpError
 from acp_magic.core.platforms import require_posix
 from acp_magic.core.text import last_lines
-from acp_magic.processes.process import Process
-from acp_magic.processes.run import run
+from acp_magic.processes.process import Process, run_briefly
 
-PREFIX = "acp-magic-copies-"
 _LOCK = "in-use"
 _ENV = {"PATH": os.defpath}
 _REMOVE = (
@@ -36,14 +35,14 @@ _CLONE = {"linux": ["-a", "--reflink=auto"], "darwin": ["-cRp"]}.get(sys.platfor
 
 
 def remove(path: Path) -> None:
-    run(["/bin/sh", "-c", _REMOVE, "sh", str(path)], "/", _ENV)
+    run_briefly(["/bin/sh", "-c", _REMOVE, "sh", str(path)], "/", _ENV)
 
 
-def duplicate(folder: Path, to: Path) -> None:
+def duplicate(*folders: Path | str, to: Path) -> None:
     """By `cp`, so that copies made at once do not queue for the interpreter."""
-    code, output, *_ = run(["/bin/cp", *_CLONE, str(folder), str(to)], "/", _ENV)
-    if code:
-        raise no_room(last_lines(output, 2))
+    done = run_briefly(["/bin/cp", *_CLONE, *map(str, folders), str(to)], "/", _ENV)
+    if done.returncode:
+        raise no_room(last_lines(done.stderr.decode(errors="replace"), 2))
 
 
 def no_room(cause: object) -> AcpError:
@@ -55,7 +54,7 @@ def no_room(cause: object) -> AcpError:
 
 def _sweep() -> None:
     """Remove what a power cut, or a janitor that was killed too, has left."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+    for folder in Path(tempfile.gettempdir()).glob(f"{places.COPIES}*"):
         with contextlib.suppress(OSError), open(folder / _LOCK, "r+b") as lock:
             if folder.lstat().st_uid == os.getuid():
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -91,7 +90,7 @@ class Storage:
 
     def _open(self) -> None:
         require_posix()
-        self.path = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
+        self.path = Path(tempfile.mkdtemp(prefix=places.COPIES)).resolve()
         self._janitor = Process(
             ["/bin/sh", "-c", _JANITOR, "sh", str(self.path)],
             "/",

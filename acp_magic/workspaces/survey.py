@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from acp_magic.core import places
 from acp_magic.core.errors import BadInput
 from acp_magic.core.files import parents
-from acp_magic.workspaces import repository, storage
+from acp_magic.workspaces import own_files, storage
 from acp_magic.workspaces.checkout import Checkout, git_folder
 from acp_magic.workspaces.selection import Selection
 
@@ -60,8 +61,20 @@ class Survey:
         self._bytes = 0
         try:
             self._walk(str(tree), "", ())
+            if tree != self._origin:
+                self._add_hidden(selection.hidden)
         except OSError as error:
             raise unreadable(error) from None
+
+    def _add_hidden(self, hidden: Iterable[str]) -> None:
+        """Those that a commit lacks come from the user's folder."""
+        for path in hidden:
+            if not os.path.lexists(self._tree / path):
+                self.folders += (up for up in [*parents(path)][::-1] if up not in self.folders)
+                if (location := self._origin / path).is_dir():
+                    self._walk(str(location), path, ())
+                else:
+                    self._file(str(location), path, location.stat().st_size)
 
     def ignores(self, path: str, *, folder: bool) -> bool:
         return path not in self.tracked and self._checkout.ignores(path, folder=folder)
@@ -77,7 +90,7 @@ class Survey:
         prefix = path and f"{path}/"
         wanted = not path or path in self.tracked or f"{self._here}/".startswith(prefix)
         name = os.path.basename(path)
-        if not wanted and (is_cache(name, entries) or name.startswith(storage.PREFIX)):
+        if not wanted and (is_cache(name, entries) or name.startswith(places.COPIES)):
             return
         self.folders.append(path)
         if any(entry.name == ".git" for entry in entries):
@@ -159,21 +172,20 @@ class Survey:
             f"--share {example} (an agent can then change it)."
         )
 
-    def write(self, to: Path) -> None:
+    def write(self, to: Path) -> list[str]:
+        """Copy all but the repositories. Returns the recordings and exports among the files."""
         try:
             to.parent.mkdir(parents=True)
             for path in self.folders:
                 os.mkdir(f"{to}/{path}")
-            for path, (location, _) in self.files.items():
-                _copy(location, f"{to}/{path}")
+            ours = [p for p, (location, _) in self.files.items() if _copy(location, f"{to}/{p}")]
             for path, target in self.links.items():
                 os.symlink(target, f"{to}/{path}")
-            for path, folder in self.repositories.items():
-                repository.stand_in(folder, to / path)
         except PermissionError as error:
             raise unreadable(error) from None
         except OSError as error:
             raise storage.no_room(f"  {error}") from None
+        return ours
 
 
 def unreadable(error: OSError) -> BadInput:
@@ -183,11 +195,12 @@ def unreadable(error: OSError) -> BadInput:
     )
 
 
-def _copy(location: str, to: str) -> None:
+def _copy(location: str, to: str) -> bool:
+    """Returns whether it is a file that we wrote."""
     try:
         source = os.open(location, os.O_RDONLY)
     except FileNotFoundError:
-        return  # It has been deleted since the survey.
+        return False  # It has been deleted since the survey.
     try:
         status = os.fstat(source)
         copy = os.open(to, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
@@ -197,6 +210,7 @@ def _copy(location: str, to: str) -> None:
             os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
         finally:
             os.close(copy)
+        return bool(own_files.starts_ours(os.pread(source, own_files.START, 0)))
     finally:
         os.close(source)
 

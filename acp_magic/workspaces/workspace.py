@@ -3,65 +3,67 @@
 Changes are found from the files alone, so it does not matter what the agent does to .git.
 """
 
-import os
 import shutil
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError
-from acp_magic.workspaces import storage
+from acp_magic.workspaces import repository, storage
 from acp_magic.workspaces.base import Base
 from acp_magic.workspaces.contents import content_of
+from acp_magic.workspaces.copy import Copy
 from acp_magic.workspaces.diffing import patch_between
-from acp_magic.workspaces.environment import environment
 from acp_magic.workspaces.patch import Patch
+from acp_magic.workspaces.prepared import Prepared
 from acp_magic.workspaces.snapshot import Snapshot, Stamp
 
 
-class Workspace:
-    """Made by `Source.copy`. `env` holds variables to add for whatever runs in it."""
+class Workspace(Copy):
+    """Made by `Source.copy`."""
 
     def __init__(self, snapshot: Snapshot, home: Path, free: Callable[[Path], None]) -> None:
-        self._snapshot, self.home, self._free = snapshot, home, free
-        self._removed, self._lock = False, threading.Lock()
-        #: Starting files that are not the snapshot's, since a `rebase`.
-        self._rebased: dict[str, Path] = {}
-        self.origin = snapshot.origin
-        self.root = self.home / "copy" / snapshot.tree.name
-        self.cwd = self.root / snapshot.subfolder
-        try:
-            self.root.parent.mkdir()
-            storage.duplicate(snapshot.tree, self.root)
-            self._start = snapshot.stamps(self.root)
-            self.env = environment(self.home, self.origin, self.root)
-        except BaseException as error:
-            self.remove()
-            if isinstance(error, OSError):
-                raise storage.no_room(f"  {error}") from None
-            raise
+        super().__init__(snapshot, home, free)
+        #: The starting files, if a setup has changed them.
+        self.prepared: Prepared | None = None
+        #: One that a setup wrote, and the agent just after, can keep its stamp.
+        self._set_up: set[str] = set()
+        #: Files that were written and that the latest patch lacks, as git ignores them.
+        self.ignored: list[str] = []
+        with self._filling():
+            self._fill_from_snapshot()
+            self._made_ns = self.temporary.stat().st_ctime_ns
+            self._start, self._start_tree = snapshot.stamps(self.root), snapshot.tree
 
     def _look(self) -> tuple[dict[str, Stamp], set[str]]:
         """The files now, and those that may differ from the start."""
         if self._removed or not self.root.is_dir():
             raise AcpError(f"The private copy of {self.origin} has been removed.")
         now = self._snapshot.stamps(self.root)
-        # One written just before a rebase and again just after can have the same stamp.
-        return now, {path for path, _ in now.items() ^ self._start.items()} | self._rebased.keys()
+        return now, {path for path, _ in now.items() ^ self._start.items()} | self._set_up
 
     def rebase(self) -> None:
-        """Take the present state as the starting point."""
+        """After a setup: take the present state as the starting point."""
         with self._lock:
             try:
                 now, touched = self._look()
-                kept = self.home / f"start-{os.urandom(4).hex()}"
-                rebased = {path: kept / path for path in touched & now.keys()}
-                for path, copy in rebased.items():
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy2(self.root / path, copy, follow_symlinks=False)
+                self.prepared = Prepared(self.home, self._made_ns)
             except OSError as error:
                 raise storage.no_room(f"  {error}") from None
-            self._start, self._rebased = now, rebased
+            self._start, self._set_up = now, touched
+            self._start_tree = self.prepared.folder / self.root.relative_to(self.home)
+
+    def forget_history(self) -> None:
+        """Leave git only the starting files, if its history holds what the copy is to lack."""
+        snapshot = self._snapshot
+        if not snapshot.drops_history:
+            return
+        with self._filling():
+            for path in snapshot.repositories:
+                if (self.root / path).exists():
+                    shutil.rmtree(self.root / path)
+            if ".git" in snapshot.repositories:
+                files = snapshot.not_ignored(self.root, self._start)
+                repository.begin_anew(self.root, sorted(files), like=snapshot.tree)
 
     def changes(self, base: Base | None = None) -> Patch:
         """All that differs from the start, but for ignored files. `base` keeps how it began."""
@@ -71,11 +73,9 @@ class Workspace:
                 snapshot = self._snapshot
                 # A deleted file is judged by the ignore rules that it started under.
                 paths = snapshot.not_ignored(self.root, touched & now.keys())
+                self.ignored = sorted((touched & now.keys()) - paths - self._set_up)
                 paths |= snapshot.not_ignored(snapshot.tree, touched - now.keys())
-                before = {
-                    path: self._rebased.get(path, snapshot.tree / path)
-                    for path in paths & self._start.keys()
-                }
+                before = {path: self._start_tree / path for path in paths & self._start.keys()}
                 after = {path: self.root / path for path in paths & now.keys()}
                 patch = patch_between(before, after)
                 if base:
@@ -83,9 +83,3 @@ class Workspace:
                 return patch
             except OSError as error:
                 raise AcpError(f"The changes in {self.root} cannot be read: {error}") from None
-
-    def remove(self) -> None:
-        with self._lock:
-            if not self._removed:
-                self._removed = True
-                self._free(self.home)

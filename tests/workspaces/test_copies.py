@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from acp_magic.core import places
 from acp_magic.core.errors import AcpError, BadInput
-from acp_magic.workspaces import storage, survey
+from acp_magic.workspaces import survey
 from acp_magic.workspaces.base import Base
 from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.source import Source
@@ -145,6 +146,23 @@ def test_git_in_a_copy_leaves_the_users_repository_alone(repo, tmp_path, source,
     assert [state(tmp_path / name, git=True) for name in ("work", "linked", "library")] == before
 
 
+@pytest.mark.parametrize("forgets", [False, True])
+def test_no_setting_lets_a_copy_push(repo, tmp_path, source, monkeypatch, forgets):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "global"))
+    sh(
+        """git init -q --bare ../far; git remote add one nowhere; git remote add two short:far
+        git config remote.one.pushurl "$PWD/../far"
+        git config --global "url.$PWD/../.pushInsteadOf" short:
+        git push -q one main:a; git push -q two main:b"""
+    )
+    copy = source(exclude=["*.bin"] * forgets).copy()
+    copy.forget_history()
+    for to in ("one", "two", "short:far", tmp_path / "far"):
+        push = f"git -c protocol.file.allow=always push --no-verify {to} HEAD:refs/heads/c"
+        assert "does-not-push" in sh(f"! {push} 2>&1", copy.root, copy.env)
+    assert sh("git branch", tmp_path / "far").split() == ["a", "b"]
+
+
 def test_no_write_through_a_link_reaches_an_original(folder, tmp_path, source):
     outside = tmp_path / "outside"
     write(tmp_path, {"work/a": "a", "outside/file": "file", "outside/data/rows": "rows"})
@@ -173,7 +191,7 @@ def test_what_is_excluded_is_absent_and_what_is_shared_is_linked(repo, source):
     copy = source("pkg", **options).copy()
     assert set(state(copy.root)) == {".gitignore", "pkg/b.py", "pkg/y.txt", "models"}
     assert (copy.root / "models").resolve() == repo / "models"
-    sh("git checkout -q a.py; touch new.bin models/more", copy.root)
+    sh("touch a.py new.bin models/more", copy.root)
     assert copy.changes().files == ["new.bin"]
     copy.remove()
     assert (repo / "models/w").exists()
@@ -187,6 +205,11 @@ def test_what_is_excluded_is_absent_and_what_is_shared_is_linked(repo, source):
         ({"share": [".."]}, "is outside"),
         ({"share": ["."]}, "nothing private"),
         ({"share": [".git"]}, "nothing private"),
+        ({"hide": ["nothing"]}, "there is no"),
+        ({"hide": [".."]}, "inside"),
+        ({"hide": [".git"]}, "there is no"),
+        ({"hide": ["pkg/b.py"], "share": ["pkg"]}, "overlaps"),
+        ({"hide": ["pkg/b.py"], "exclude": ["pkg"]}, "leaves it out"),
         ({"ref": "--help"}, "no commit '--help'"),
         ({"cwd": "../temporary", "ref": "main"}, "not in a git repository"),
     ],
@@ -211,13 +234,13 @@ def test_a_large_folder_is_refused_with_what_is_large(repo, source, monkeypatch)
     source("pkg", exclude=["data", "../images"])
 
 
-def test_a_ref_starts_from_that_commit_with_the_ignored_data(repo, source):
+def test_a_ref_starts_from_that_commit_alone(repo, source):
     sh(
         """git init -q inner; echo old > inner/v; git -C inner add .; git -C inner commit -qm old
         git add inner; git commit -qm pinned; git tag then"""
     )
-    write(repo, {"rows.csv": "1"})
     wanted = state(repo)
+    write(repo, {"ignored.csv": "1"})
     sh(
         """echo new > inner/v; git -C inner commit -qam new; git rm -qr pkg
         echo later > c.py; git add .; git commit -qm later; echo dirty > a.py; touch untracked"""
@@ -258,7 +281,7 @@ def test_copies_go_when_their_process_ends(repo, temporary, ending):
 
 def test_copies_left_by_a_power_cut_are_swept_and_live_ones_are_not(repo, temporary, source):
     live = source().copy()
-    stale = temporary / f"{storage.PREFIX}stale"
+    stale = temporary / f"{places.COPIES}stale"
     write(stale, {"in-use": "", "x/copy/a.py": ""})
     source()
     eventually(lambda: not stale.exists())

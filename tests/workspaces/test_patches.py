@@ -105,8 +105,6 @@ def test_what_setup_did_is_no_part_of_the_patch(repo, source):
     assert copy.changes() == ""
     sh("echo mended > a.py", copy.root)
     assert copy.changes().diffs == [("a.py", "@@ -1 +1 @@\n-broken\n+mended")]
-    copy.rebase()
-    assert copy.changes() == ""
 
 
 def test_the_card_is_told_what_hunks_cannot_show(repo, source):

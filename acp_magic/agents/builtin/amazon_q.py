@@ -10,6 +10,7 @@ AGENT = Agent(
     login="kiro-cli login",
     aliases=["q"],
     version_command="kiro-cli --version",
+    state=["~/.kiro", "~/.aws/amazon[q]", "~/.aws/sso/cach[e]", "$XDG_DATA_HOME/kiro-cli"],
     version_pattern=r"^kiro-cli (\d\S+)",
     has_lookalikes=True,
     asking_config={"autopilot": "off"},

@@ -39,6 +39,7 @@ AGENT = Agent(
     login="claude auth login",
     packages=["@anthropic-ai/claude-code"],
     version_command="claude --version",
+    state=["~/.claude", "~/.claude.json", "$CLAUDE_CONFIG_DIR"],
     # Without this, nothing says when the last of its sub-agents has been heard.
     env={"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"},
     drop_env=["CLAUDECODE"],

@@ -10,6 +10,7 @@ AGENT = Agent(
     login="cline auth",
     packages=["cline", "@cline/cli-linux-x64", "@cline/cli-linux-arm64"],
     version_command="cline --version",
+    state=["~/.cline", "$CLINE_DIR", "$CLINE_DATA_DIR"],
     # Otherwise it leaves a daemon behind.
     env={"CLINE_SESSION_BACKEND_MODE": "local"},
     ignores=["mcp-config", "images"],

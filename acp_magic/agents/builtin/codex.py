@@ -44,5 +44,6 @@ AGENT = Agent(
     login="codex login",
     packages=["@openai/codex"],
     version_command="codex --version",
+    state=["~/.codex", "$CODEX_HOME"],
     deny_format="codex",
 )

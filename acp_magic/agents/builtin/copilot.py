@@ -182,6 +182,7 @@ AGENT = Agent(
     login="copilot login",
     packages=["@github/copilot"],
     version_command="copilot --version",
+    state=["~/.copilot", "$COPILOT_HOME"],
     version_pattern=r"GitHub Copilot CLI (\d[\w.-]*\w)",
     has_lookalikes=True,
     drop_env=["COPILOT_ALLOW_ALL"],

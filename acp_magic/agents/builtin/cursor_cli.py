@@ -112,6 +112,7 @@ AGENT = Agent(
     login="cursor-agent login",
     aliases=["agent"],
     version_command="cursor-agent --version",
+    state=["~/.cursor", "$XDG_CONFIG_HOME/cursor"],
     version_pattern=r"^(20\d\d\.\d\d\.\d\d-[0-9a-f-]{7,})\s*$",
     has_lookalikes=True,
     # It asks before commands, but not before edits.

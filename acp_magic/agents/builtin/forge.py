@@ -69,6 +69,8 @@ AGENT = Agent(
     login="forge provider login",
     packages=["forgecode"],
     version_command="forge --version",
+    # The glob keeps us from making its older folder, which it would then prefer.
+    state=["~/.forge", "~/[f]orge", "$FORGE_CONFIG"],
     version_pattern=r"(?m)^forge (\d+(?:\.\d+)+[\w.+-]*)\s*$",
     has_lookalikes=True,
     help_pattern="--conversation-id",

@@ -30,6 +30,12 @@ AGENT = Agent(
     login="goose configure",
     packages=["@aaif/goose-acp"],
     version_command="goose --version",
+    state=[
+        "$XDG_CONFIG_HOME/goose",
+        "$XDG_DATA_HOME/goose",
+        "$XDG_STATE_HOME/goose",
+        "$GOOSE_PATH_ROOT",
+    ],
     version_pattern=r"\A\s*(?:goose )?(\d+\.\d+\.\S+)\s*\Z",
     has_lookalikes=True,
     env={"GOOSE_MODE": "approve"},

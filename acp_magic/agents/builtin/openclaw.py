@@ -10,8 +10,10 @@ AGENT = Agent(
     login="openclaw onboard",
     packages=["openclaw"],
     version_command="openclaw --version",
+    state=["~/.openclaw"],
     # Its tools run in the user's gateway, which writes without asking whatever we do.
     consent="unasked",
+    acts_elsewhere=True,
     ignores=["mcp-config"],
     signed_out_pattern="ACP bridge failed",
 )

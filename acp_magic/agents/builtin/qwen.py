@@ -211,6 +211,7 @@ AGENT = Agent(
     login="qwen",
     packages=["@qwen-code/qwen-code"],
     version_command="qwen --version",
+    state=["~/.qwen", "$QWEN_HOME"],
     # Choosing a model over the protocol would rewrite the user's settings file.
     model_args=["--model", "{model}"],
     mode_args=["--approval-mode", "{mode}"],

@@ -76,6 +76,12 @@ AGENT = Agent(
     install="brew tap warpdotdev/warp && brew install --cask oz",
     login="oz login",
     version_command="oz --version",
+    state=[
+        "~/.warp",
+        "$XDG_CONFIG_HOME/warp-terminal",
+        "$XDG_DATA_HOME/warp-terminal",
+        "$XDG_STATE_HOME/warp-terminal",
+    ],
     version_pattern=r"\bv(\d+\.20\d\d(?:\.\d\d){4}\.\w+)",
     has_lookalikes=True,
     model_args=["--model", "{model}"],

@@ -66,6 +66,7 @@ AGENT = Agent(
     install="build the CLI from https://github.com/zai-org/ZCode",
     login="zcode login",
     version_command="zcode --version",
+    state=["~/.zcode"],
     # The desktop application has the same name.
     has_lookalikes=True,
     help_pattern="--prompt",

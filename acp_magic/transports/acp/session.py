@@ -142,9 +142,10 @@ class AcpSession:
             "mcpServers": [_mcp_server(n, dict(s)) for n, s in servers.items()],
         }
         if launch.add_dirs and not agent.add_dir_args:
-            if not self._can("additionalDirectories"):
+            if self._can("additionalDirectories"):
+                place["additionalDirectories"] = list(launch.add_dirs)
+            elif not launch.sandbox:
                 raise launch.refuse("--add-dir")
-            place["additionalDirectories"] = list(launch.add_dirs)
         return place
 
     def _latest(self) -> Generator[tuple[str, Json], Json, str]:

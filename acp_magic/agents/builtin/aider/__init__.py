@@ -28,6 +28,7 @@ AGENT = Agent(
     login="aider",
     packages=["aider-chat"],
     version_command="aider --version",
+    state=["~/.aider"],
     model_args=["--model", "{model}"],
     # It would drop the setting for a model that is not on its list.
     effort_args=["--reasoning-effort", "{effort}", "--no-check-model-accepts-settings"],

@@ -70,6 +70,7 @@ AGENT = Agent(
     login="gemini",
     packages=["@google/gemini-cli"],
     version_command="gemini --version",
+    state=["~/.gemini", "$GEMINI_CLI_HOME/.gemini"],
     model_args=["--model", "{model}"],
     mode_args=["--approval-mode", "{mode}"],
     add_dir_args=["--include-directories={folder}"],

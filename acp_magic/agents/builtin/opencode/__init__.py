@@ -14,6 +14,7 @@ AGENT = Agent(
     login="opencode auth login",
     packages=["opencode-ai"],
     version_command="opencode --version",
+    state=["$XDG_CONFIG_HOME/opencode", "$XDG_DATA_HOME/opencode", "$XDG_STATE_HOME/opencode"],
     password_env=["OPENCODE_SERVER_PASSWORD"],
     settings_args=["debug", "config"],
     asking_env=ask_first,
