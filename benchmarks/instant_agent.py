@@ -39,6 +39,14 @@ def paced():
             time.sleep(max(0, began + sent / 20_000 - time.monotonic()))
 
 
+def fix():
+    with open("calc.py", "r+") as file:
+        mended = file.read().replace("a - b", "a + b")
+        file.seek(0)
+        file.write(mended)
+    return [text("Fixed.")]
+
+
 SENTENCE = "The join drops rows whose key is missing, so the totals differ from the source table. "
 REPORT = [
     f"## Findings\n\n{SENTENCE * 4}Pass `dropna=False` to **keep** them.",
@@ -60,6 +68,7 @@ ANSWERS = {
     "tools": lambda: map(tool, range(2000)),
     "diff": big_diff,
     "paced": paced,
+    "fix": fix,
 }
 
 

@@ -110,7 +110,14 @@ class Guard:
 
     def end_all(self) -> None:
         deadline = time.monotonic() + GRACE_S
-        warned: set[psutil.Process] = set()
+        # A subreaper with no child has no descendant, and need not wait for psutil's import.
+        is_subreaper = sys.platform == "linux"
+        if is_subreaper and self.running:
+            os.kill(self.pid, signal.SIGTERM)
+            self.sleep(0.05)
+        if is_subreaper and not self.reap():
+            return
+        warned = {psutil.Process(self.pid)} if is_subreaper and self.running else set()
         while True:
             self.reap()
             # Without a subreaper an orphan leaves our tree, so those seen before are kept.
@@ -124,7 +131,7 @@ class Guard:
                     process.send_signal(signal.SIGKILL if overdue > 0 else signal.SIGTERM)
             warned = left
             self.sleep(0.05)
-        if sys.platform != "linux":
+        if not is_subreaper:
             with contextlib.suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)
 
@@ -143,5 +150,5 @@ def main() -> None:
     guard.report(guard.pid)
     guard.watch()
     guard.end_all()
-    if scratch:
+    if scratch and os.path.exists(scratch):
         shutil.rmtree(scratch, ignore_errors=True)

@@ -1,7 +1,9 @@
 """A sandbox as a Landlock ruleset, which the guard applies just before it starts the command."""
 
 import os
+import re
 import stat
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -26,46 +28,53 @@ _ALL = (
     | AccessFS.MAKE_SYM
 )
 _NEVER = AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK
+_CONSOLE = re.compile(r"tty\d|vcs|console")
 _DEVICE_FOLDERS = ("pts", "dri", "accel", "nvidia-caps", "infiniband")
 
 
-def _around(path: str, hidden: Sequence[str]) -> Iterator[str]:
+def _around(path: str, hidden: Sequence[str], is_folder: bool = True) -> Iterator[tuple[str, bool]]:
     """Landlock only grants, so a folder with something hidden in it is granted piece by piece."""
-    inside = [one for one in hidden if one.startswith(os.path.join(path, "")) and one != path]
-    if not inside:
-        yield path
+    start = path.rstrip("/") + "/"
+    if not (inside := [one for one in hidden if one.startswith(start) and one != path]):
+        yield path, is_folder
         return
     with suppress(OSError):
         for entry in list(os.scandir(path)):
             ours = entry.name.startswith((places.COPIES, places.SCRATCH, places.GIT))
             # A rule on a link would hold for what it leads to.
             if not (ours or entry.is_symlink() or entry.path in inside):
-                yield from _around(entry.path, inside)
+                yield from _around(entry.path, inside, entry.is_dir())
 
 
 def _devices() -> Iterator[str]:
-    """Terminals, GPUs and the like, and no disk. Threads are named through /proc."""
+    """Terminals, GPUs and the like, but no disk or console. Threads are named through /proc."""
     yield "/proc"
     for entry in os.scandir("/dev"):
         with suppress(FileNotFoundError):
-            if entry.name in _DEVICE_FOLDERS or stat.S_ISCHR(os.lstat(entry).st_mode):
+            if entry.name in _DEVICE_FOLDERS or (
+                not _CONSOLE.match(entry.name) and stat.S_ISCHR(os.lstat(entry).st_mode)
+            ):
                 yield entry.path
 
 
 def ruleset(sandbox: Sandbox) -> Ruleset:
-    rules = Ruleset(handled_fs=_ALL | _NEVER, handled_net=AccessNet.NONE)
+    granted = defaultdict[str, int](int)
 
-    def grant(top: str, access: AccessFS, hidden: Sequence[str] = sandbox.hidden) -> None:
-        for path in _around(top, hidden):
-            with suppress(OSError):  # It has gone, or is out of our own reach.
-                rules.allow_path(path, access if os.path.isdir(path) else access & _ON_FILES)
+    def grant(top: str, access: int, hidden: Sequence[str] = sandbox.hidden) -> None:
+        on_files = access & _ON_FILES.value
+        for path, is_folder in _around(top, hidden, os.path.isdir(top)):
+            granted[path] |= access if is_folder else on_files
 
-    grant("/", AccessFS.READ_DIR)
-    grant("/", AccessFS.READ_FILE, (*sandbox.hidden, *sandbox.unread))
+    grant("/", AccessFS.READ_DIR.value)
+    grant("/", AccessFS.READ_FILE.value, (*sandbox.hidden, *sandbox.unread))
     for path in _devices():
-        grant(path, _WRITE)
+        grant(path, _WRITE.value)
     for path in sandbox.readable:
-        grant(path, _READ)
+        grant(path, _READ.value)
     for path in (*sandbox.writable, os.path.realpath("/dev/shm")):
-        grant(path, _ALL)
+        grant(path, _ALL.value)
+    rules = Ruleset(handled_fs=_ALL | _NEVER, handled_net=AccessNet.NONE)
+    for path, access in granted.items():
+        with suppress(OSError):  # It has gone, or is out of our own reach.
+            rules.allow_path(path, AccessFS(access))
     return rules

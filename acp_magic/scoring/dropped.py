@@ -35,7 +35,11 @@ def dropped(
     before = before or {}
     ran = [test for test in having(before, "passed", "failed") if not exempt(test)]
     if after is None:
-        return "No test reported a result, as they did before the patch." if ran else None
+        return (
+            "The tests reported their results before the patch, and do not with it."
+            if ran
+            else None
+        )
     running, skipped = having(after, "passed", "failed"), having(after, "skipped")
     # Of a test that did not even load before, only the patch can tell who skips it.
     unknown = [test for test in skipped if test not in before or before[test] == "unloaded"]
@@ -46,5 +50,5 @@ def dropped(
     fewer = Counter(test.group for test in ran) - Counter(test.group for test in running)
     gone = [test for test in ran if test.group in fewer and test not in after]
     if gone and isinstance(gone[0].name, int):
-        return f"{len(ran):,} tests ran before the patch, and only {len(running):,} with it."
+        return f"Fewer tests ran with the patch than before it: {len(running):,} of {len(ran):,}."
     return f"Tests that ran before the patch no longer do: {some_of(gone)}." if gone else None

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from copy import copy
 
+from acp_magic.agents.builtin import with_state
 from acp_magic.agents.registry import Registry
 from acp_magic.core.errors import AgentExited
 from acp_magic.core.options import Options
@@ -72,7 +73,8 @@ class Conversation:
         """Left until a live turn, as a replay needs no agent installed."""
         if not self.launch.program:
             found = self.agents.first_installed([self.launch.agent.id])
-            self.launch = self.launch._replace(agent=found.definition, program=found.path or "")
+            agent = with_state(found.definition) if self.isolation else found.definition
+            self.launch = self.launch._replace(agent=agent, program=found.path or "")
 
     def launch_with(self, options: Options) -> Launch:
         """Options that are not given stay as they were."""

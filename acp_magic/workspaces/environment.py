@@ -10,6 +10,8 @@ import shlex
 import site
 import sys
 import sysconfig
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 _STARTUP = [Path(__file__).with_name(name) for name in ("redirect.py", "witness.py")]
@@ -90,20 +92,34 @@ def _make_venv(venv: Path, ours: str) -> None:
     steps = ["import site", *(f"site.addsitedir({folder!a})" for folder in _sites()), ours]
     _write_module(packages / "_acp_magic_copy.py", f"def start(): {'; '.join(steps)}")
     (packages / "_acp_magic_copy.start").write_text("_acp_magic_copy:start\n")
-    python = shlex.quote(str(venv / "bin/python"))
-    for name, arguments in _commands().items():
-        if not os.path.lexists(command := venv / "bin" / name):
-            command.write_bytes(os.fsencode(f'#!/bin/sh\nexec {python} {arguments} "$@"\n'))
-            command.chmod(0o755)
+    python, scripts = shlex.quote(str(venv / "bin/python")), Path(sysconfig.get_path("scripts"))
+    ways = {
+        "-m pip": ("pip", "pip3", f"pip{_VERSION}"),
+        f'{shlex.quote(str(scripts))}/"${{0##*/}}"': _commands(scripts),
+    }
+    for arguments, names in ways.items():
+        # One file with many names, as making and removing a file for each is slow.
+        (script := venv / "command").write_bytes(
+            os.fsencode(f'#!/bin/sh\nexec {python} {arguments} "$@"\n')
+        )
+        script.chmod(0o755)
+        for name in names:
+            with suppress(FileExistsError):
+                os.link(script, f"{venv}/bin/{name}")
+        script.unlink()
 
 
-def _commands() -> dict[str, str]:
-    """The kernel's Python commands, such as pytest, as arguments to an interpreter."""
-    found = {}
-    scripts = Path(sysconfig.get_path("scripts"))
-    for script in scripts.iterdir() if scripts.is_dir() else ():
+def _commands(scripts: Path) -> list[str]:
+    """The kernel's Python commands, such as pytest."""
+    return _commands_at(scripts, scripts.stat().st_mtime_ns) if scripts.is_dir() else []
+
+
+@lru_cache(1)
+def _commands_at(scripts: Path, _changed_ns: int) -> list[str]:
+    found = []
+    for script in scripts.iterdir():
         if script.is_file() and os.access(script, os.R_OK | os.X_OK):
             with script.open("rb") as file:
                 if _PYTHON_SCRIPT.match(file.read(512)):
-                    found[script.name] = shlex.quote(str(script))
-    return found | dict.fromkeys(("pip", "pip3", f"pip{_VERSION}"), "-m pip")
+                    found.append(script.name)
+    return found

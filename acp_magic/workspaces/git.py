@@ -16,7 +16,10 @@ from acp_magic.core.errors import AcpError
 from acp_magic.core.text import last_lines
 from acp_magic.processes.process import run_briefly
 
-_SETTINGS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
+# All that we have it write is temporary, so it is written in the quickest way.
+_QUICK = ("core.fsync=none", "pack.compression=0", "fastimport.unpackLimit=0")
+_SAFE = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}")
+_SETTINGS = [word for setting in (*_QUICK, *_SAFE) for word in ("-c", setting)]
 _NO_USER_SETTINGS = {"GIT_CONFIG_NOSYSTEM": "1", "HOME": os.devnull, "XDG_CONFIG_HOME": os.devnull}
 _NO_CONVERSION = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
 

@@ -116,9 +116,8 @@ def begin_anew(tree: Path, files: Iterable[str], like: Path) -> None:
         file.write(b"[core]\n\trepositoryFormatVersion = 0" + _OVERRIDES)
     names = (os.fsencode(path) + b"\0" for path in files)
     # Into one pack, as a file for each object is slow.
-    quickly = ("-c", "core.bigFileThreshold=0", "-c", "core.compression=0", "-c", "core.fsync=none")
-    add = ("update-index", "--add", "-z", "--stdin")
-    git(folder, tree, *quickly, *add, given=names, user_settings=False)
+    add = ("-c", "core.bigFileThreshold=0", "update-index", "--add", "-z", "--stdin")
+    git(folder, tree, *add, given=names, user_settings=False)
     ours = ("-c", "user.name=acp-magic", "-c", "user.email=")
     commit = ("commit", "--quiet", "--allow-empty", "--message=The starting files")
     git(folder, tree, *ours, *commit, user_settings=False)

@@ -171,8 +171,10 @@ if not os.path.exists({str(tmp_path / "struck")!r}):
         Client(cluster) as dask,
         client.recording(tmp_path / "runs.jsonl"),
     ):
-        result = client.batch(tasks, "other", repeats=2, executor=dask.get_executor())
-        again = client.batch(tasks, "other", repeats=2, executor=dask.get_executor())
+        # The agent has to reach its worker, and to leave a mark outside its copy.
+        options = {"executor": dask.get_executor(), "sandbox": False}
+        result = client.batch(tasks, "other", repeats=2, **options)
+        again = client.batch(tasks, "other", repeats=2, **options)
     assert (tmp_path / "struck").exists()
     assert result.metrics.passed.tolist() == [True, True, True, False] * 2
     assert again.metrics.replayed.all()
@@ -195,7 +197,9 @@ def test_what_is_excluded_is_not_seen(client, folder):
 def test_a_worker_with_other_files_fails_its_run(client, folder):
     edit = f"open({str(folder / 'new.py')!r}, 'w').close(); say('x')"
     with ThreadPoolExecutor(1) as pool:
-        table = client.batch([edit, "say('x')"], "fake", isolate=True, executor=pool).metrics
+        table = client.batch(
+            [edit, "say('x')"], "fake", isolate=True, add_dir=folder, executor=pool
+        ).metrics
     assert table.status.tolist() == ["ok", "failed"]
     assert "not those that the batch began with" in table.error[1]
 

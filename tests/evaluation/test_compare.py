@@ -216,7 +216,7 @@ def test_a_slow_check_function_holds_up_nobody_and_has_a_limit(client):
 
 def test_killing_a_session_stops_its_check_and_records_no_verdict(client, folder):
     with client.recording("answers.jsonl"):
-        session = client.manager.spawn("a", isolate=True)
+        session = client.manager.spawn("a", isolate=True, add_dir=folder)
         future = session.submit("say('x')", check=f"echo $$ > {folder}/pid; exec sleep 100")
     pid = int(eventually(lambda: (folder / "pid").exists() and (folder / "pid").read_text()))
     session.kill()

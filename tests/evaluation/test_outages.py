@@ -31,7 +31,9 @@ def test_a_rate_limit_is_retried_on_a_fresh_copy_after_a_growing_pause(
 ):
     monkeypatch.setattr(outages, "FIRST_DELAY_S", 0.5)
     began = time.monotonic()
-    result = client.batch([fails_at_first(tmp_path / "tally", 2)], "fake", isolate=True)
+    result = client.batch(
+        [fails_at_first(tmp_path / "tally", 2)], "fake", isolate=True, add_dir=tmp_path
+    )
     assert time.monotonic() - began >= 1.5
     assert result.metrics[["status", "retried", "unavailable"]].values.tolist() == [
         ["ok", 2, False]

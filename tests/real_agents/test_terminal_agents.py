@@ -88,6 +88,14 @@ def test_a_quiet_model_and_a_dropped_stream(client, agent, monkeypatch):
 
 
 @BOTH
+def test_confined_to_a_copy(client, agent, repository, tmp_path):
+    steps = shell(agent, f"touch made {tmp_path}/outside")
+    reply = client.ask(agent, script(*steps), isolate=True, allow_all=True, check="test -e made")
+    assert (reply.passed, reply.changes.files, reply.metrics["sandboxed"]) == (True, ["made"], True)
+    assert not (tmp_path / "outside").exists()
+
+
+@BOTH
 def test_a_conversation(client, agent, folder, requests):
     session = client.manager.spawn(agent)
     pid = session.pid

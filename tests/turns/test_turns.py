@@ -149,7 +149,8 @@ def test_the_columns_of_the_metrics(client, session):
     session.ask("say('a')")
     assert " ".join(client.metrics().columns) == (
         "session agent model status startup_s first_token_s duration_s waiting_s input_tokens "
-        "output_tokens cached_tokens cost_usd tool_calls files_changed passed replayed prompt"
+        "output_tokens cached_tokens cost_usd tool_calls files_changed passed sandboxed "
+        "replayed prompt"
     )
 
 

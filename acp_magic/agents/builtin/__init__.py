@@ -37,8 +37,21 @@ def definition(agent_id: str) -> Agent:
     return replace(agent, reports_cost=bool(agent.reports_cost))
 
 
-def acp_dialect(agent: Agent) -> Any:
-    """A built-in agent's program keeps its quirks under a custom id, also when run through npx."""
+def _run_by(agent: Agent) -> list[str]:
+    """The built-in agents whose program a custom one runs, also through npx."""
     programs = agent.command[0], *(word for word in agent.command if word.startswith("@"))
     stems = {os.path.basename(program).partition("-")[0] for program in programs}
-    return next((part(name, "Acp") for name in IDS if name.partition("-")[0] in stems), None)
+    return [name for name in IDS if name.partition("-")[0] in stems]
+
+
+def acp_dialect(agent: Agent) -> Any:
+    """A built-in agent's program keeps its quirks under a custom id."""
+    return next((part(name, "Acp") for name in _run_by(agent)), None)
+
+
+def with_state(agent: Agent) -> Agent:
+    """It keeps its state there too. Behind a wrapper, its transport or dialect names it."""
+    module = getattr(agent.dialect, "__module__", "").removeprefix(f"{__name__}.").split(".")[0]
+    named = (name for name in IDS if name == agent.transport or _MODULES[name] == module)
+    known = None if agent.state else next(iter([*_run_by(agent), *named]), None)
+    return replace(agent, state=definition(known).state) if known else agent
