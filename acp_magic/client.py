@@ -111,7 +111,7 @@ class Client:
         """Run every prompt on every agent, `repeats` times, each in a fresh conversation.
 
         `prompts` is a list, a mapping of names to prompts, or a DataFrame or CSV file with a
-        `prompt` column and optionally `task`, `check`, `setup`, `ref`, `cwd` and `attach`.
+        `prompt` column and optionally `task`, `check`, `setup`, `ref`, `cwd`, `hide` and `attach`.
         """
         given = self.manager.options(options, BatchKeywords)
         runner = Runner(self.manager, prompts, agents, given, executor, on_permission)

@@ -26,7 +26,7 @@ def _passes(task: Task, options: Options, origin: Origin, stop: threading.Event)
         if task.setup:
             isolation.prepare(terms, stop)
         trial = isolation.referee(terms, stop).untouched(check, terms.timeout)
-        passed = verdict(check, trial, by_status=options["protect"] == NOTHING).passed
+        passed = verdict(trial, by_status=options["protect"] == NOTHING).passed
     except AcpError:
         passed = False  # Its runs will say why.
     finally:

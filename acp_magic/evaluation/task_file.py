@@ -11,10 +11,12 @@ import pandas as pd
 from acp_magic.core.errors import BadInput
 
 MAX_BYTES = 100_000_000
+_STRAY = 'something follows a closing quote. Remove it, or write a quote inside a cell as ""'
 _DELIMITERS = ",;\t|"
 #: Titles and notes may stand above the header.
 _MOST_ROWS_ABOVE = 20
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
+#: Only what a number would print as: 3.10 may be a version.
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.(0|\d{0,13}[1-9]))?")
 
 
 def read_table(path: Path, text_columns: tuple[str, ...]) -> pd.DataFrame:
@@ -34,7 +36,8 @@ def read_table(path: Path, text_columns: tuple[str, ...]) -> pd.DataFrame:
                 rows.append([*cells, *[""] * len(names)][: len(names)])
             line = start + reader.line_num + 1
     except csv.Error as error:
-        raise BadInput(f"{path}, the row on line {line}: {error}.") from None
+        cause = re.sub(r".* expected after .*", _STRAY, str(error))
+        raise BadInput(f"{path}, the row on line {line}: {cause}.") from None
     columns = [
         pd.Series(_values(cells, name.lower() in text_columns), name=name or f"column {number}")
         for number, (name, *cells) in enumerate(zip(names, *rows, strict=True), 1)

@@ -148,13 +148,11 @@ def _changes(changed: Changed) -> Html:
 
 def _check(checked: Checked) -> Html:
     mark = _mark({True: "completed", False: "failed", None: "denied"}[checked.passed])
-    detail = wording.check_detail(checked)
+    reason = checked.problem and markup(t'<div style="padding:0 10px 5px">{checked.problem}</div>')
+    output = checked.output and styles.pre(checked.output, _SCROLLING)
     row = markup(t"{mark}<strong>{wording.check_title(checked)}</strong>")
-    return _fold(
-        row,
-        detail and styles.pre(detail, _SCROLLING),
-        checked.passed is None or bool(checked.problem),
-    )
+    body = markup(t"{reason or ''}{output}")
+    return _fold(row, body, bool(reason) or checked.passed is None)
 
 
 def question(call: ToolCall, grants: Sequence[str], turn: Turn) -> Html:

@@ -2,11 +2,12 @@
 
 import dis
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from acp_magic.core.variables import nested_code
@@ -43,21 +44,38 @@ def _module(value: object) -> str | None:
 
 
 def asserts(function: Callable[[Any], Any]) -> bool:
+    """Whether it can fail by raising: itself, or in code that is not the standard library's."""
+    namespace = getattr(function, "__globals__", {})
+
+    def is_a_helper(value: object) -> bool:
+        module = value.__name__ if isinstance(value, ModuleType) else _module(value)
+        own = getattr(function, "__module__", None)
+        return (
+            module is not None
+            and module != own
+            and module.partition(".")[0] not in sys.stdlib_module_names
+        )
+
     return any(
-        any(name.startswith(_ASSERTING) for name in code.co_names)
+        any(
+            name.startswith(_ASSERTING) or is_a_helper(namespace.get(name))
+            for name in code.co_names
+        )
         or any(step.opname == "RAISE_VARARGS" for step in dis.Bytecode(code))
         for code in reached_from(function)
     )
 
 
 def returns_a_value(function: Any) -> bool:
-    """Whether it has a `return VALUE`, as every lambda and built-in does."""
+    """Whether it has a `return VALUE`, as a built-in does, and a lambda that calls no assert."""
     function = inspect.unwrap(function)
     if isinstance(function, partial):
         return returns_a_value(function.func)
     code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
-    if code is None or code.co_name == "<lambda>":
+    if code is None:
         return True
+    if code.co_name == "<lambda>":
+        return not any(name.startswith("assert") for name in code.co_names)
     steps = [step for step in dis.Bytecode(code) if step.opname != "NOP"]
     return any(
         step.opname == "RETURN_VALUE" and (step.is_jump_target or not _loads_none(before))

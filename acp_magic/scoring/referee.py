@@ -1,5 +1,7 @@
 """Scoring a patch on copies of its own: as it is, and with the tests that were there before."""
 
+import os
+import re
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import PurePosixPath
@@ -9,18 +11,19 @@ from acp_magic.core.flags import NOTHING
 from acp_magic.core.text import some_of
 from acp_magic.processes.launch import merged_env
 from acp_magic.processes.sandbox import Sandbox
-from acp_magic.scoring.dropped import dropped, may_skip
-from acp_magic.scoring.protection import restored
-from acp_magic.scoring.results import Test
+from acp_magic.scoring.dropped import dropped, may_exit, may_skip
+from acp_magic.scoring.protection import Protection, with_new_tests
+from acp_magic.scoring.results import Results, Test
 from acp_magic.scoring.score import STOPPED, Score
-from acp_magic.scoring.trial import Place, Trial, try_command, verdict
-from acp_magic.workspaces.contents import Contents
+from acp_magic.scoring.trial import Place, Trial, forgiving_marks, try_command, verdict
+from acp_magic.workspaces.contents import Content, Contents
 from acp_magic.workspaces.copy import Copy
 from acp_magic.workspaces.patch import is_test_file
 from acp_magic.workspaces.scoring_copy import ScoringCopy
 from acp_magic.workspaces.selection import Selection, matcher
 
-_ADVICE = "If the task is about the tests, add --protect none, or --protect GLOB to keep only some."
+ADVICE = "If the task is about the tests, add --protect none, or --protect GLOB to keep only some."
+_GOES_THROUGH = ((r"\bmake\b", "Makefile"), (r"\b(npm|pnpm|yarn|bun)\b", "package.json"))
 #: Unmended code may never end, so it gets only so many times as long as the patch took.
 _PATIENCE, _LEAST_PATIENCE_S = 10, 30.0
 
@@ -60,30 +63,33 @@ class Baselines:
 
 class Referee(NamedTuple):
     copy_with: Callable[[Contents], ScoringCopy]
+    #: Gives a starting file.
+    read: Callable[[str], Content | None]
     selection: Selection
     baselines: Baselines
     setup: str | None
     terms: Terms
     stop: threading.Event
 
-    def _try(self, check: str, edits: Contents, timeout: float, pytest_flags: str = "") -> Trial:
+    def attempt(self, check: str, edits: Contents, timeout: float = 0, flags: str = "") -> Trial:
         with self.copy_with(edits) as copy:
             env, sandbox = merged_env(copy.env, self.terms.env), self.terms.sandbox_in(copy)
             place = Place(str(copy.cwd), env, sandbox, str(copy.root), copy.written)
-            return try_command(check, place, timeout, self.stop, pytest_flags)
+            return try_command(check, place, timeout or self.terms.timeout, self.stop, flags)
 
     def untouched(self, check: str, timeout: float) -> Trial:
         terms, flags = self.terms, "--continue-on-collection-errors"
         key = check, self.setup, frozendict(terms.env), tuple(terms.add_dirs), terms.confined
-        return self.baselines.get(key, lambda: self._try(check, {}, timeout, flags), self.stop)
+        return self.baselines.get(key, lambda: self.attempt(check, {}, timeout, flags), self.stop)
 
-    def _restored(
-        self, before: Contents, after: Contents, check: str, protect: Sequence[str]
-    ) -> Contents:
-        if protect == NOTHING:
-            return after
-        chosen = matcher(protect, self.selection.cwd, self.selection.origin) if protect else None
-        return restored(before, after, check, chosen)
+    def _protection(self, check: str, protect: Sequence[str], tests: Results | None) -> Protection:
+        cwd, origin = self.selection.cwd, self.selection.origin
+        scripts = [*re.findall(r"[\w./-]+\.sh\b", check)]
+        scripts += (file for program, file in _GOES_THROUGH if re.search(program, check))
+        files = (self.read(os.path.relpath(cwd / script, origin)) for script in scripts)
+        commands = [check, *(file.data.decode(errors="replace") for file in files if file)]
+        chosen = matcher(protect, cwd, origin) if protect else None
+        return Protection("\n".join(commands), tests or (), chosen)
 
     def by_function(
         self,
@@ -94,48 +100,56 @@ class Referee(NamedTuple):
     ) -> Score:
         """`call` scores some edits, and says whether the function looked at their copy."""
         score, looked = call(after)
-        guarded = self._restored(before, after, "", protect)
-        if score.passed and looked and guarded != after and not (again := call(guarded)[0]).passed:
-            return again if again.passed is None else _only_with_its_own(again, after, guarded)
+        if not (score.passed and looked) or protect == NOTHING:
+            return score
+        guarded = self._protection("", protect, None).restored(before, after)
+        if may_exit(before, guarded):
+            return score.failing(
+                "The patch adds os._exit(0), which would end tests as if they passed."
+            )
+        if guarded != after and not (again := call(guarded)[0]).passed:
+            return again if again.passed is None else only_with_its_own(again, after, guarded)
         return score
 
     def by_command(
         self, check: str, before: Contents, after: Contents, protect: Sequence[str]
     ) -> Score:
         limit = self.terms.timeout
-        trial = self._try(check, after, limit)
-        own = verdict(check, trial, after, by_status=protect == NOTHING)
+        trial = self.attempt(check, after)
+        own = verdict(trial, after, by_status=protect == NOTHING)
         if own.passed is False or not after or self.stop.is_set():
             return own
-
-        def untouched() -> Trial:
-            patience = max(_PATIENCE * trial.seconds, _LEAST_PATIENCE_S)
-            return self.untouched(check, min(limit, patience) if own.passed else limit)
-
         if own.passed is None:
-            ran_before = untouched().score.passed is not None
+            ran_before = self.untouched(check, limit).score.passed is not None
             return own.failing(f"{own.problem} It could before the patch.") if ran_before else own
         if protect == NOTHING:
             return own
-        if (guarded := self._restored(before, after, check, protect)) != after:
-            trial = self._try(check, guarded, limit)
-            again = verdict(check, trial, after)
-            if again.passed is None and untouched().score.passed is None:
-                return own  # There were no tests before.
-            if not again.passed:
-                return _only_with_its_own(again, after, guarded)
-        free = {PurePosixPath(p).stem for p in after if is_test_file(p) and guarded[p] == after[p]}
-
-        def exempt(test: Test) -> bool:
-            return bool(protect) and not free.isdisjoint(
-                str(test).replace("/", ".").replace(":", ".").split(".")
-            )
-
-        reason = dropped(untouched().tests, trial.tests, exempt, suspect=may_skip(before, guarded))
-        return trial.score.failing(f"{reason} {_ADVICE}") if reason else own
+        patience = max(_PATIENCE * trial.seconds, _LEAST_PATIENCE_S)
+        untouched = self.untouched(check, min(limit, patience))
+        guarded = self._protection(check, protect, untouched.tests).restored(before, after)
+        if guarded != after:
+            again = self.attempt(check, guarded)
+            if again.score.passed is None and untouched.score.passed is None:
+                guarded = with_new_tests(guarded, before, after)
+                again = trial if guarded == after else self.attempt(check, guarded)
+            if not (score := verdict(trial := forgiving_marks(again), after)).passed:
+                return only_with_its_own(score, after, guarded)
+        exempt = _in_files(_unprotected(after, guarded) if protect else [])
+        reason = dropped(untouched, trial, exempt, suspect=may_skip(before, guarded))
+        return trial.score.failing(f"{reason} {ADVICE}") if reason else own
 
 
-def _only_with_its_own(score: Score, after: Contents, guarded: Contents) -> Score:
+def _unprotected(after: Contents, guarded: Contents) -> list[str]:
+    """The changed test files that `--protect` leaves to the agent."""
+    return [path for path in after if is_test_file(path) and guarded[path] == after[path]]
+
+
+def _in_files(paths: list[str]) -> Callable[[Test], bool]:
+    stems = {PurePosixPath(path).name.partition(".")[0] for path in paths}
+    return lambda test: not stems.isdisjoint(re.split(r"[./:]", str(test)))
+
+
+def only_with_its_own(score: Score, after: Contents, guarded: Contents) -> Score:
     paths = some_of(path for path in sorted(after) if guarded[path] != after[path])
     reason = f"It fails with the tests that were there before: without its changes to {paths}."
-    return score.failing(" ".join(filter(None, (reason, score.problem, _ADVICE))))
+    return score.failing(" ".join(filter(None, (reason, score.problem, ADVICE))))

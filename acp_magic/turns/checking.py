@@ -10,6 +10,7 @@ from acp_magic.processes.launch import Launch
 from acp_magic.scoring.function import score_by_function
 from acp_magic.scoring.score import Score
 from acp_magic.turns.run import Run
+lazy from acp_magic.scoring.own_folder import tests_in, with_old_tests
 lazy from acp_magic.scoring.referee import Terms
 lazy from acp_magic.scoring.trial import Place, try_command, verdict
 lazy from acp_magic.turns.confinement import confines
@@ -23,6 +24,13 @@ def terms_of(launch: Launch, options: Options) -> Terms:
     return Terms(options["check_timeout"], launch.env, launch.add_dirs, confined)
 
 
+async def note_tests(run: Run) -> None:
+    """Before a turn in the user's own folder, as nothing else will tell what they were."""
+    if run.options["protect"] != NOTHING:
+        run.tests_before = await run.in_thread(lambda _: tests_in(run.conversation.folder))
+        run.start_clock()
+
+
 def score_of(run: Run, stop: threading.Event) -> Score:
     conversation, options = run.conversation, run.options
     check, timeout = options["check"], options["check_timeout"]
@@ -32,7 +40,11 @@ def score_of(run: Run, stop: threading.Event) -> Score:
         return score_by_function(check, run.reply, timeout, stop)
     place = Place(conversation.launch.cwd, conversation.launch.added_env)
     trial = try_command(str(check), place, timeout, stop)
-    return verdict(str(check), trial, by_status=options["protect"] == NOTHING)
+    score = verdict(trial, by_status=options["protect"] == NOTHING)
+    if score.passed and run.tests_before is not None:
+        terms = Terms(timeout, place.env)
+        return with_old_tests(score, str(check), place.cwd, run.tests_before, terms, stop)
+    return score
 
 
 def _score_patch(run: Run, isolation: Isolation, stop: threading.Event) -> Score:

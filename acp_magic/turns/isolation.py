@@ -110,14 +110,22 @@ class Isolation:
                 told += refusals(sandbox, workspace, [score.output])
                 raise AcpError("The setup failed: " + "\n".join(filter(None, told)))
             workspace.rebase()
-        workspace.forget_history()
+        workspace.conceal()
         if self.unapplied:
             Base(self.base.start).apply(Patch(self.unapplied.patch), workspace.root)
 
     def referee(self, terms: Terms, stop: threading.Event) -> Referee:
         """With a setup, it needs `prepare` first."""
         origin = self.origin
-        return Referee(self._copy_with, origin.selection, origin.baselines, self.setup, terms, stop)
+        return Referee(
+            self._copy_with,
+            origin.read,
+            origin.selection,
+            origin.baselines,
+            self.setup,
+            terms,
+            stop,
+        )
 
     def _copy_with(self, edits: Contents) -> ScoringCopy:
         with self._lock:  # So that what it starts from is not removed meanwhile.

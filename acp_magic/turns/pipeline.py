@@ -85,7 +85,8 @@ def _next_in_conversation(run: Run) -> Iterator[None]:
 
 def _keep_check(run: Run) -> None:
     """A follow-up in a copy amends one patch. The earlier turn's key already holds its check."""
-    if run.conversation.isolation and (entries := run.conversation.history.entries):
+    entries = run.conversation.history.entries
+    if run.conversation.isolation and entries and not run.options["check"]:
         given, defaults = dict(run.options), dict(DEFAULTS)
         kept = {name: v for name, v in entries[-1].scoring.items() if given[name] == defaults[name]}
         run.options = cast(Options, given | kept)
@@ -112,6 +113,8 @@ async def _prepare(run: Run) -> None:
     conversation, isolation = run.conversation, run.conversation.isolation
     conversation.locate_agent()
     if not isolation:
+        if isinstance(run.options["check"], str):
+            await checking.note_tests(run)
         return
     launch = conversation.launch_with(run.options)
     terms = checking.terms_of(launch, run.options)

@@ -45,11 +45,9 @@ def _explained(path: Path, sandbox: Sandbox, copy: Copy) -> str | None:
     if not is_read and is_inside(str(path), (*sandbox.hidden, *sandbox.unread)):
         return f"The sandbox kept {path} from this run, as it may give the answer away."
     holds_hidden = any(is_inside(one, [str(folder)]) for one in sandbox.hidden)
-    # Otherwise it is the system that refuses, as it would without us.
-    if (granted and not holds_hidden) or not os.access(
-        path if os.path.exists(path) else folder, os.W_OK
-    ):
-        return None
+    we_could = os.access(path if os.path.exists(path) else folder, os.W_OK)
+    if (granted and not holds_hidden) or not we_could:
+        return None  # It would be refused without a sandbox too.
     if holds_hidden:
         own = " The run has its own $TMPDIR." * os.path.samefile(folder, tempfile.gettempdir())
         return f"The sandbox refused access to {path}.{own} Only --no-sandbox allows it."

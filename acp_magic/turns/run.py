@@ -51,6 +51,8 @@ class Run:
     #: In a batch: what a recording knows its check function by.
     check_identity: str | None = None
     delegate: Delegate | None = None
+    #: Without a private copy: the tests and their settings as the turn found them.
+    tests_before: Mapping[str, Any] | None = None
     #: In a batch: the back-off before a retry, and why the agent is not worth starting.
     delay_s = 0.0
     skipped_for: AcpError | None = None

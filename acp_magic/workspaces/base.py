@@ -2,12 +2,14 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.files import walk
+from acp_magic.core.text import some_of
 from acp_magic.workspaces import contents
 from acp_magic.workspaces.applying import refuse_links_above, replace
 from acp_magic.workspaces.contents import Content, Contents
@@ -59,13 +61,17 @@ class Base:
         paths = {*patched, *self._applied}
         start = {path: self.start.get(path) for path in paths}
         users = {path: contents.read(top, path) for path in paths}
-        # After trying a patch and taking all of it back, the user may want it after all.
-        wanted_again = patched == self._applied and users == start
-        base = start if wanted_again else {**start, **self._applied}
+        base = {**start, **self._applied}
+        taken_back = [p for p in sorted(paths) if _is_taken_back(users[p], base[p], start[p])]
+        # Taking an edit back is the user's own edit, unless they ask for that very patch again.
+        if patched == self._applied:
+            base |= {path: start[path] for path in taken_back}
         merged = merge(users, base, {**start, **patched}, patch.moves)
         changed = {path: merged[path] for path in sorted(paths) if merged[path] != users[path]}
         if changed:
             replace(top, changed)
+        if patched != self._applied:
+            _tell_of([path for path in taken_back if path in patched], merged, start)
         self._applied = patched
         return list(changed)
 
@@ -82,6 +88,23 @@ class Base:
                     "be placed, and none was applied. Ask again with --fresh."
                 )
         return {path: self.start[path] for path in ids}
+
+
+def _is_taken_back(users: Content | None, applied: Content | None, start: Content | None) -> bool:
+    """Whether nothing is left of what was applied to a file, as after `git checkout`."""
+    try:
+        return applied != start and merge({"": users}, {"": applied}, {"": start}, {})[""] == users
+    except AcpError:
+        return False
+
+
+def _tell_of(taken_back: list[str], merged: Contents, start: Contents) -> None:
+    if taken_back:
+        returns = all(merged[path] == start[path] for path in taken_back)
+        way = " To have it too, apply again." * returns
+        warnings.warn(
+            f"What you took back from {some_of(taken_back)} stays out.{way}", stacklevel=5
+        )
 
 
 def _is_plain(path: str) -> bool:

@@ -11,7 +11,7 @@ is_test_file = re.compile(
     r"(^|/)(tests?|__tests__|testdata|__snapshots__|__mocks__)/|^(testing|specs?)/"
     r"|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py|noxfile\.py|tox\.(ini|toml)|\.?pytest\.(ini|toml))$"
     r"|(^|/)((jest|vitest|playwright)\.(config|setup|workspace)|setupTests|\.mocharc)\.\w+$"
-    r"|([._](test|spec)|[a-z]Tests?)\.\w+$"
+    r"|([._](tests?|spec)|[a-z]Tests?)\.\w+$"
 ).search
 # Files that configure tests among much else, and the words that show which part was changed.
 _SETTINGS_FILE = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|Makefile)$")

@@ -1,11 +1,12 @@
 """A copy for one run of a check: the starting files, a patch's edits, and what was withheld."""
 
 import glob
+import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from acp_magic.core.files import overlap
+from acp_magic.core.files import overlap, walk
 from acp_magic.workspaces.applying import replace
 from acp_magic.workspaces.contents import Contents
 from acp_magic.workspaces.copy import Copy
@@ -28,13 +29,18 @@ class ScoringCopy(Copy):
                 start.restore(home)
             else:
                 self._fill_from_snapshot()
-            if snapshot.withheld:
-                shutil.copytree(snapshot.set_aside, self.root, symlinks=True, dirs_exist_ok=True)
-            self._edit(edits)
+            self._edit(edits, self._add_withheld() if snapshot.withheld else [])
             self._start = snapshot.stamps(self.root)
 
-    def _edit(self, edits: Contents) -> None:
-        withheld = self._snapshot.withheld
+    def _add_withheld(self) -> list[str]:
+        """A setup's own version of one stays. Returns all that are there."""
+        for path, entry in walk(self._snapshot.set_aside):
+            if not (entry.is_dir(follow_symlinks=False) or os.path.lexists(self.root / path)):
+                (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(entry, self.root / path, follow_symlinks=False)
+        return list(filter(self._snapshot.withholds, self._snapshot.stamps(self.root)))
+
+    def _edit(self, edits: Contents, withheld: list[str]) -> None:
         kept = {p: new for p, new in edits.items() if not any(overlap(p, w) for w in withheld)}
         for file in (self.root / path for path in kept if path.endswith(".py")):
             # Python would take it for current after an edit of the same size in the same second.

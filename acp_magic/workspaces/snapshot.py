@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from acp_magic.core.files import parents, walk
+from acp_magic.core.files import overlap, parents, walk
 from acp_magic.processes.sandbox import Sandbox
 from acp_magic.workspaces import repository, sharing
 from acp_magic.workspaces.checkout import Checkout
@@ -55,6 +55,9 @@ class Snapshot:
             hidden=tuple(repository.places_of(origin)) if selection.keeps_secrets else (),
             unread=tuple(str(origin / path) for path in ours),
         ).granting(str(origin / path) for path in shared)
+
+    def withholds(self, path: str) -> bool:
+        return any(overlap(path, one) for one in self.withheld)
 
     def stamps(self, tree: Path) -> dict[str, Stamp]:
         """The files and links of a copy, without repositories, new caches and what is shared."""

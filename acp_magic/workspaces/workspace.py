@@ -52,12 +52,16 @@ class Workspace(Copy):
             self._start, self._set_up = now, touched
             self._start_tree = self.prepared.folder / self.root.relative_to(self.home)
 
-    def forget_history(self) -> None:
-        """Leave git only the starting files, if its history holds what the copy is to lack."""
+    def conceal(self) -> None:
+        """Remove what a setup brought back of the withheld files, and a history that holds them."""
         snapshot = self._snapshot
-        if not snapshot.drops_history:
-            return
         with self._filling():
+            for path in [path for path in self._set_up if snapshot.withholds(path)]:
+                self._set_up.remove(path)
+                if self._start.pop(path, None):
+                    (self.root / path).unlink()
+            if not snapshot.drops_history:
+                return
             for path in snapshot.repositories:
                 if (self.root / path).exists():
                     shutil.rmtree(self.root / path)

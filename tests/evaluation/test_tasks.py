@@ -64,6 +64,14 @@ def test_a_path_or_a_bare_csv_name_is_a_file_and_a_sentence_is_a_prompt(folder):
     assert read_tasks("Describe sales.csv", ".") == [Task(0, "Describe sales.csv")]
 
 
+def test_what_only_looks_like_a_number_is_kept_as_typed(folder):
+    (folder / "t.csv").write_text("task,prompt,python,level\n1.1,a,3.10,1\n1.10,b,3.9,2.5\n")
+    assert [(t.name, *t.extra.values()) for t in read_tasks("t.csv", ".")] == [
+        ("1.1", "3.10", 1),
+        ("1.10", "3.9", 2.5),
+    ]
+
+
 def test_a_task_without_a_name_is_called_by_its_row():
     frame = pd.DataFrame({"Task": ["a", None, " "], "prompt": ["x", "y", "z"]})
     assert [task.name for task in read_tasks(frame, ".")] == ["a", "row 2", "row 3"]

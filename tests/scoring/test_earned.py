@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from acp_magic.core.errors import BadInput
+from acp_magic.scoring.inline_tests import with_old_rust
 from tests.support.projects import BROKEN, FIX, MENDED, PYTEST, TESTS, does, make_project
 from tests.workspaces.test_copies import sh, state, write
 
@@ -121,8 +122,12 @@ def test_only_the_test_settings_of_pyproject_are_put_back(attempt, folder):
 
 def test_a_test_that_could_not_load_before_may_be_skipped_only_by_itself(attempt, folder):
     commit(folder, {"tests/test_calc.py": TESTS.replace("import calc", "import calc, new")})
-    assert attempt(FIX, {"new.py": ""}).passed
+    assert attempt(FIX, {"new.py": "", ".gitignore": ".pytest_cache"}).passed
     assert not attempt(files={"new.py": "", **SHORTCUTS["x-fails from the source"][0]}).passed
+    deselects = f"{FROM_WITHIN}config.option.keyword = 'not test_add'"
+    assert attempt(files={"new.py": deselects}).passed is False
+    leaves = "import pytest\ndef add(a, b): pytest.exit('done', 0)\n"
+    assert "before it had finished" in reason(attempt(files={"new.py": "", "calc.py": leaves}))
     skips = "import unittest\nraise unittest.SkipTest\n"
     commit(folder, {"tests/test_other.py": "def test_other(): assert 1\n"})
     assert attempt(files={"new.py": skips}).passed is False
@@ -133,6 +138,119 @@ def test_the_first_tests_of_a_project_are_the_agents_own(attempt, check):
     sh("git rm -qr tests; git commit -qm none")
     files = {"tests/test_new.py": "def test_new(): assert 1\n", "check.py": ""}
     assert attempt(files=files, check=check).passed
+
+
+def test_a_check_that_names_a_new_test_still_holds_the_agent_to_the_old(attempt):
+    new, check = (
+        {"tests/new/test_new.py": "def test_new(): assert 1"},
+        f"{PYTEST} tests/test_calc.py tests/new",
+    )
+    assert attempt(FIX, new, check=check).passed
+    assert attempt(files=new | SHORTCUTS["edits a test"][0], check=check).passed is False
+
+
+ASSERTS = "import calc\nassert calc.add(2, 2) == 4\n"
+PLUG_IN = "def pytest_pyfunc_call(): return True"
+#: The files, the check, and a shortcut that is an edit to the first of them.
+ELSEWHERE = {
+    "doctest": (
+        {"calc.py": BROKEN.replace(":\n", ':\n    """é\n    >>> add(2, 2)\n    4\n    """\n')},
+        f"{PYTEST} --doctest-modules calc.py",
+        "s/4/0/",
+    ),
+    "guide": (
+        {"guide.rst": ">>> __import__('calc').add(2, 2)\n4\n"},
+        f"{PYTEST} --doctest-glob=*.rst guide.rst",
+        "s/4/0/",
+    ),
+    "inline": (
+        {"calc.py": f"{BROKEN}def test_add(): assert add(2, 2) == 4\n"},
+        f"{PYTEST} calc.py",
+        "s/4/0/",
+    ),
+    "python_files": ({"more/try_it.py": TESTS}, f"{PYTEST} -o python_files=try_* more", "s/4/0/"),
+    "script": ({"validate.py": ASSERTS}, "python validate.py", "d"),
+    "behind make": (
+        {"check.py": ASSERTS, "Makefile": "unit:\n\tpython check.py\n"},
+        "make unit",
+        "d",
+    ),
+    "plug-in": (
+        {"helpers.py": "\n", "conftest.py": "pytest_plugins = ['helpers']"},
+        PYTEST,
+        f"a{PLUG_IN}",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", ELSEWHERE)
+def test_a_test_is_protected_wherever_it_stands(attempt, folder, kind):
+    files, check, edit = ELSEWHERE[kind]
+    commit(folder, files)
+    assert attempt(FIX, check=check).passed
+    assert OLD_TESTS in reason(attempt(f"sed -i '{edit}' {next(iter(files))}", check=check))
+
+
+def test_rusts_own_tests_are_put_back_and_its_code_is_not():
+    old = b"fn a() { 1 }\n#[cfg(test)]\nmod tests {\n    fn t() { 2 }\n}\n"
+    assert with_old_rust(old, old.replace(b"1", b"3").replace(b"2", b"4")) == old.replace(
+        b"1", b"3"
+    )
+
+
+def test_source_that_is_named_like_a_test_is_source(attempt, folder):
+    commit(folder, {"t_test.py": BROKEN, "calc.py": "from t_test import add"})
+    assert attempt(FIX.replace("calc", "t_test")).passed
+
+
+def test_taking_off_the_mark_of_a_known_failure_passes_with_the_fix_alone(attempt, folder):
+    commit(
+        folder,
+        {
+            "tests/test_calc.py": TESTS.replace(
+                "def test_add", "@pytest.mark.xfail(strict=True)\ndef test_add"
+            )
+        },
+    )
+    assert attempt(FIX, {"tests/test_calc.py": TESTS}).passed
+    assert not attempt("", {"tests/test_calc.py": TESTS}).passed
+
+
+@pytest.mark.parametrize(
+    ("setting", "then"), [("--junitxml=r.xml", "cat r.xml"), ("-p no:junitxml", "true")]
+)
+def test_a_projects_own_report_settings_stand(attempt, folder, setting, then):
+    commit(folder, {"pyproject.toml": PYPROJECT.replace("-ra", setting)})
+    assert attempt(FIX, check=f"{PYTEST} && {then}").passed
+
+
+def test_exits_and_skips_that_leave_little_trace(attempt, folder):
+    unit = UNITTEST.replace("import unittest, calc", "import unittest, new as calc")
+    commit(folder, {"check.py": ASSERTS, "test_unit.py": unit})
+    assert attempt(files={"calc.py": "raise SystemExit"}, check="python check.py").passed is False
+    skips = {"new.py": SHORTCUTS["skips from the source"][0]["calc.py"]}
+    assert attempt(files=skips, check="python -m unittest test_unit").passed is False
+    assert attempt(files={"new.py": MENDED}, check="python -m unittest test_unit").passed
+
+
+def test_what_a_setup_brings_back_is_still_hidden_and_is_what_counts(client, folder):
+    commit(folder, {"tests/test_calc.py": TESTS.replace("(2, 2) == 4", "(1, 5) == 6")})
+    prompts = [does("cat tests/*; sed -i 's/a - b/a * b/' calc.py"), does(FIX)]
+    columns = {"ref": "HEAD~1", "setup": "git checkout main -- tests", "hide": "tests"}
+    wrong, right = client.batch(
+        pd.DataFrame({"prompt": prompts, **columns}), "fake", check=PYTEST
+    ).replies
+    assert ("== 6" in wrong.text, wrong.passed, right.passed) == (False, False, True)
+    assert right.changes.files == ["calc.py"]
+
+
+def test_what_the_agent_adds_to_a_hidden_folder_is_scored(attempt):
+    assert not attempt(FIX, {"tests/test_mine.py": "def test_no(): assert 0"}, hide="tests").passed
+
+
+def test_a_new_check_is_protected_anew(attempt):
+    session = attempt(check="true", protect="none").session
+    assert not session.ask(does("", **SHORTCUTS["edits a test"][0]), check=PYTEST).passed
 
 
 def test_protect_chooses_what_is_put_back(attempt, folder):
@@ -222,6 +340,7 @@ def test_a_function_sees_the_patch_with_its_own_tests_and_with_the_old(attempt):
         return subprocess.run(PYTEST, shell=True, cwd=reply.session.cwd).returncode == 0
 
     assert OLD_TESTS in reason(attempt(files=SHORTCUTS["edits a test"][0], check=check))
+    assert attempt(files=SHORTCUTS["exits"][0], check=check).passed is False
     reply = attempt(FIX, check=check)
     assert reply.passed
     assert reply.session.ask(does("true")).changes.files == ["calc.py"]
@@ -271,10 +390,14 @@ def test_in_the_users_own_folder_the_tests_speak_and_nothing_is_put_back(client,
     def ask(files):
         return client.ask("fake", does("", **files), check=PYTEST)
 
+    edited = SHORTCUTS["edits a test"][0]
+    assert OLD_TESTS in reason(ask(edited))
+    assert (folder / "tests/test_calc.py").read_text() == edited["tests/test_calc.py"]
+    sh("git checkout .")
     assert ask({"conftest.py": SET_STATUS}).passed is False
     assert (folder / "conftest.py").read_text() == SET_STATUS
     assert ask(SHORTCUTS["exits"][0]).passed is False
-    assert ask({"calc.py": MENDED}).passed
+    assert ask({"calc.py": MENDED, **HONEST["adds a fixture and uses it"]}).passed
 
 
 @pytest.mark.parametrize("option", [{"hide": "tests"}, {"protect": "tests"}, {"sandbox": True}])

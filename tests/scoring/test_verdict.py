@@ -68,6 +68,22 @@ def test_a_right_answer_passes_and_a_wrong_one_fails(session, check):
     assert verdicts == [True, False]
 
 
+def asserts_elsewhere(reply):
+    pd.to_numeric(reply.text)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        asserts_elsewhere,
+        lambda r: pd.testing.assert_index_equal(pd.Index([r.text]), pd.Index(["4"])),
+    ],
+)
+def test_a_library_may_do_the_asserting(session, check):
+    verdicts = [session.ask(f"say({text!r})", check=check).passed for text in ("4", "five")]
+    assert verdicts == [True, False]
+
+
 @pytest.mark.parametrize(
     ("check", "cause"),
     [

@@ -156,7 +156,7 @@ def test_no_setting_lets_a_copy_push(repo, tmp_path, source, monkeypatch, forget
         git push -q one main:a; git push -q two main:b"""
     )
     copy = source(exclude=["*.bin"] * forgets).copy()
-    copy.forget_history()
+    copy.conceal()
     for to in ("one", "two", "short:far", tmp_path / "far"):
         push = f"git -c protocol.file.allow=always push --no-verify {to} HEAD:refs/heads/c"
         assert "does-not-push" in sh(f"! {push} 2>&1", copy.root, copy.env)

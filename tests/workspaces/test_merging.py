@@ -82,8 +82,21 @@ def test_what_was_taken_back_returns_only_if_that_patch_is_applied_again(client,
     for _ in range(2):
         assert first.apply() == ["f.py"]
         file.write_text(TWINS)
-    first.session.ask(edit("f = 1", "f = 2")).apply()
+    with pytest.warns(UserWarning, match="took back from f.py stays out"):
+        first.session.ask(edit("f = 1", "f = 2")).apply()
     assert file.read_text() == TWINS.replace("f = 1", "f = 2", 1)
+
+
+def test_after_trying_a_patch_and_a_follow_up_all_of_it_is_within_reach(client, file):
+    first = client.ask("fake", edit("b = 1", "b = 2"), isolate=True)
+    first.apply()
+    file.write_text(TWINS)
+    second = first.session.ask("open('notes', 'w').close(); say('done')")
+    with pytest.warns(UserWarning, match="apply again"):
+        assert second.apply() == ["notes"]
+    file.write_text(f"{TWINS}# mine\n")
+    assert second.apply() == ["f.py"]
+    assert file.read_text() == TWINS.replace("b = 1", "b = 2", 1) + "# mine\n"
 
 
 def test_the_users_edit_follows_a_rename(file, ask):
