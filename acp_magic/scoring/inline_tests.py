@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from itertools import accumulate
 
-_RUST_TESTS = re.compile(rb"(?ms)^#\[cfg\(test\)\]\s*mod \w+ \{.*?(?:^\}|\Z)")
+_RUST_TESTS = re.compile(rb"(?ms)^#\[cfg\(test\)\]\s*mod \w+\s*\{.*?(?:^\}|\Z)")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 

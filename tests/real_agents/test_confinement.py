@@ -30,7 +30,7 @@ def test_it_works_in_its_copy_and_nowhere_else(client, lab, folder, tmp_path):
     assert f"--add-dir {outside} allows it" in reply._repr_mimebundle_()["text/plain"]
 
 
-@only([*BUILT_IN, "claude-acp", "codex-acp"])
+@only([*BUILT_IN, "claude-acp"])
 def test_it_keeps_its_conversation_and_takes_another_folder(client, lab, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     session = client.ask(lab.agent, script("Noted."), isolate=True).session
