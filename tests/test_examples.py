@@ -40,6 +40,7 @@ FILES = {
     "parse.py": "parse = str",
     "conftest.py": "",
     "tests/test_parse.py": "from parse import parse\ndef test_it(): assert parse('1') == 1",
+    "tests/secret/test_more.py": "from parse import parse\ndef test_it(): assert parse('2') == 2",
 }
 CONFIG = "# ipython_config.py\n"
 
