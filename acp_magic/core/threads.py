@@ -5,9 +5,20 @@ import threading
 from collections.abc import Callable
 lazy from concurrent.futures import Future
 
+#: How often a wait looks whether it has been told to stop.
+STOP_POLL_S = 0.05
+
 
 def on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
+
+
+def acquired(lock: threading.Lock, stop: threading.Event) -> bool:
+    """Wait for the lock, or until `stop` is set."""
+    while not stop.is_set():
+        if lock.acquire(timeout=STOP_POLL_S):
+            return True
+    return False
 
 
 def in_background[T](work: Callable[[], T]) -> Future[T]:

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from io import StringIO
 from typing import NamedTuple
 
+from acp_magic.core.threads import STOP_POLL_S
 from acp_magic.processes.process import Process
 lazy from acp_magic.processes.sandbox import Sandbox
 
 _KEPT = 1 << 16
-_STOP_POLL_S = 0.05
 
 
 class Finished(NamedTuple):
@@ -58,7 +58,7 @@ def run(
     process.start()
     try:
         process.close_input()
-        while not exited.wait(min(_STOP_POLL_S, deadline - time.monotonic())):
+        while not exited.wait(min(STOP_POLL_S, deadline - time.monotonic())):
             stopped = stop is not None and stop.is_set()
             if stopped or time.monotonic() >= deadline:
                 process.stop()

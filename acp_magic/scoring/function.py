@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent import futures
 from typing import Any
 
-from acp_magic.core.threads import in_background
+from acp_magic.core.threads import STOP_POLL_S, in_background
 from acp_magic.scoring.overlap import its_turn
 from acp_magic.scoring.score import STOPPED, Score
 from acp_magic.scoring.verdict import score_of
@@ -16,7 +16,6 @@ from acp_magic.scoring.verdict import score_of
 _RAISE_EVERY_S, _RAISES = 2.0, 10
 #: For how long the turn waits for that.
 _GRACE_S = 0.5
-_STOP_POLL_S = 0.05
 
 
 class _Stop(BaseException):
@@ -48,7 +47,7 @@ def _call(
     future = in_background(call)
     deadline = time.monotonic() + timeout
     while not (future.done() or stop.is_set()) and (left := deadline - time.monotonic()) > 0:
-        futures.wait([future], min(left, _STOP_POLL_S))
+        futures.wait([future], min(left, STOP_POLL_S))
     stopped = stop.is_set()
     if future.done():
         return future.result()

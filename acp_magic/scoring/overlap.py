@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from acp_magic.core.threads import acquired
 from acp_magic.scoring.code import reached_from
 
 #: Names that swap the streams, the folder, the random state or a module's attribute.
 _CALLS = {"redirect_stdout", "redirect_stderr", "capture_output", "chdir", "seed", "mock", "patch"}
 _STREAMS = {"stdout", "stderr", "stdin"}
-_POLL_S = 0.05
 
 _alone = threading.Lock()
 #: A check may ask a judge that has a check of its own, which must not wait for the first.
@@ -30,13 +30,11 @@ def changes_the_process(function: Callable[[Any], Any]) -> bool:
 @contextmanager
 def its_turn(function: Callable[[Any], Any], stop: threading.Event) -> Iterator[None]:
     """Wait until `function` may run, or until `stop` is set."""
-    if not _is_alone.get() and changes_the_process(function):
-        while not stop.is_set():
-            if _alone.acquire(timeout=_POLL_S):
-                try:
-                    with _is_alone.set(True):
-                        yield
-                    return
-                finally:
-                    _alone.release()
-    yield
+    if _is_alone.get() or not (changes_the_process(function) and acquired(_alone, stop)):
+        yield
+        return
+    try:
+        with _is_alone.set(True):
+            yield
+    finally:
+        _alone.release()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from acp_magic.core.flags import NOTHING
 from acp_magic.core.text import some_of
+from acp_magic.core.threads import acquired
 from acp_magic.processes.launch import merged_env
 from acp_magic.processes.sandbox import Sandbox
 from acp_magic.scoring.dropped import dropped, may_exit, may_skip
@@ -49,9 +50,8 @@ class Baselines:
 
     def get(self, key: Hashable, find: Callable[[], Trial], stop: threading.Event) -> Trial:
         lock = self._locks.setdefault(key, threading.Lock())
-        while not lock.acquire(timeout=0.05):
-            if stop.is_set():
-                return Trial(Score(None, "", STOPPED))
+        if not acquired(lock, stop):
+            return Trial(Score(None, "", STOPPED))
         try:
             trial = self._trials.get(key) or find()
             if not stop.is_set():

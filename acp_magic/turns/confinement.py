@@ -41,8 +41,7 @@ def _complaints(turn: Turn) -> Iterator[str]:
 
 
 def explained(turn: Turn, launch: Launch, workspace: Workspace) -> list[ev.Notice]:
-    complaints = list(filter(is_refusal, _complaints(turn)))
-    if not (complaints and launch.sandbox):
+    if not (launch.sandbox and (complaints := list(filter(is_refusal, _complaints(turn))))):
         return []
     sandbox = grants.for_agent(launch.sandbox, launch, launch.settings_env)
     notes = refusals(sandbox, workspace, complaints)

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from typing import cast
+from typing import Literal, cast
 
 from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError, BadInput
@@ -20,7 +20,11 @@ lazy from acp_magic.scoring.score import REFUSED, STOPPED, Score
 lazy from acp_magic.turns import checking, confinement, modules
 lazy from acp_magic.turns.tool_calls import serving_tools
 
-_SCORING = ("check", "check_timeout", "protect")
+_SCORING: tuple[Literal["check", "check_timeout", "protect"], ...] = (
+    "check",
+    "check_timeout",
+    "protect",
+)
 _REBUILT = (
     "Its private copy was rebuilt from its patch, so the ignored files, commits and stashes "
     "made there are gone."
@@ -73,7 +77,7 @@ def _next_in_conversation(run: Run) -> Iterator[None]:
         _keep_check(run)
         yield
     finally:
-        scoring = {name: dict(run.options)[name] for name in _SCORING}
+        scoring: dict[str, object] = {name: run.options[name] for name in _SCORING}
         if run.adopted:
             conversation.add_adopted_turn(Entry(reply, run.cell, launch, scoring))
         elif run.sent:

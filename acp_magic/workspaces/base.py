@@ -14,7 +14,7 @@ from acp_magic.workspaces import contents
 from acp_magic.workspaces.applying import refuse_links_above, replace
 from acp_magic.workspaces.contents import Content, Contents
 from acp_magic.workspaces.git import GitFailed, blank_repository, git
-from acp_magic.workspaces.merging import merge
+from acp_magic.workspaces.merging import is_taken_back, merge
 from acp_magic.workspaces.patch import Patch
 
 #: Gives the file at a path, if it has one.
@@ -29,12 +29,12 @@ class Base:
         self.start = dict(start)
         self._applied: Contents = {}
 
-    def find(self, patch: Patch, *readers: Reader) -> None:
+    def find(self, patch: Patch, read: Reader) -> None:
         """A patch names the files that it was made from by their ids. Keep any that turn up."""
         for path, blob_id in patch.starting_ids.items():
             if _is_plain(path) and not _fits(self.start.get(path), blob_id):
-                found = (file for read in readers if _fits(file := read(path), blob_id))
-                if content := next(found, None):
+                content = read(path)
+                if content and _fits(content, blob_id):
                     self.start[path] = content
 
     def apply(self, patch: Patch, root: str | os.PathLike[str]) -> list[str]:
@@ -57,12 +57,12 @@ class Base:
     def _apply(self, patch: Patch, top: Path) -> list[str]:
         refuse_links_above(top, dict.fromkeys(patch.files))
         self.find(patch, partial(contents.read, top))
-        patched = _patched(self._start_of(patch), patch)
+        _, patched = self.sides(patch)
         paths = {*patched, *self._applied}
         start = {path: self.start.get(path) for path in paths}
         users = {path: contents.read(top, path) for path in paths}
         base = {**start, **self._applied}
-        taken_back = [p for p in sorted(paths) if _is_taken_back(users[p], base[p], start[p])]
+        taken_back = [p for p in sorted(paths) if is_taken_back(users[p], base[p], start[p])]
         # Taking an edit back is the user's own edit, unless they ask for that very patch again.
         if patched == self._applied:
             base |= {path: start[path] for path in taken_back}
@@ -77,25 +77,14 @@ class Base:
 
     def sides(self, patch: Patch) -> tuple[Contents, Contents]:
         """The files that it touches, as they began and as it leaves them."""
-        start = self._start_of(patch)
-        return start, _patched(start, patch)
-
-    def _start_of(self, patch: Patch) -> Contents:
         for path, blob_id in (ids := patch.starting_ids).items():
             if not _fits(self.start.get(path), blob_id):
                 raise AcpError(
                     f"The {path} that the agent started from is not at hand, so its edits cannot "
                     "be placed, and none was applied. Ask again with --fresh."
                 )
-        return {path: self.start[path] for path in ids}
-
-
-def _is_taken_back(users: Content | None, applied: Content | None, start: Content | None) -> bool:
-    """Whether nothing is left of what was applied to a file, as after `git checkout`."""
-    try:
-        return applied != start and merge({"": users}, {"": applied}, {"": start}, {})[""] == users
-    except AcpError:
-        return False
+        start = {path: self.start[path] for path in ids}
+        return start, _patched(start, patch)
 
 
 def _tell_of(taken_back: list[str], merged: Contents, start: Contents) -> None:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acp_magic.core.files import parents
-from acp_magic.workspaces.snapshot import opened
 
 
 class Content(NamedTuple):
@@ -38,9 +37,10 @@ def link_above(top: Path, path: str) -> str | None:
 
 
 def content_of(file: Path) -> Content:
-    mode, stream = opened(file)
-    with stream:
-        return Content(mode, stream.read())
+    mode = file.lstat().st_mode
+    if stat.S_ISLNK(mode):
+        return Content(0o120000, os.fsencode(os.readlink(file)))
+    return Content(0o100755 if mode & stat.S_IXUSR else 0o100644, file.read_bytes())
 
 
 def read(top: Path, path: str) -> Content | None:

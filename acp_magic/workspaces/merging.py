@@ -35,6 +35,14 @@ def merge(users: Contents, base: Contents, agents: Contents, moves: Mapping[str,
     return merged
 
 
+def is_taken_back(users: Content | None, applied: Content | None, start: Content | None) -> bool:
+    """Whether nothing is left of what was applied to a file, as after `git checkout`."""
+    try:
+        return applied != start and _merge_file(users, applied, start) == users
+    except _Conflict:
+        return False
+
+
 def _merge_file(
     users: Content | None, base: Content | None, agents: Content | None
 ) -> Content | None:

@@ -1,8 +1,6 @@
 """The starting files, which nothing edits. Copies are made from them, and diffed against them."""
 
-import io
 import os
-import stat
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,14 +13,6 @@ from acp_magic.workspaces.survey import Survey, is_cache
 
 #: Changes whenever a file is written, replaced or given another mode.
 Stamp = tuple[int, int, int, int, int]
-
-
-def opened(path: Path) -> tuple[int, io.BufferedIOBase]:
-    """A file or link as git sees it: its mode and its bytes."""
-    mode = path.lstat().st_mode
-    if stat.S_ISLNK(mode):
-        return 0o120000, io.BytesIO(os.fsencode(os.readlink(path)))
-    return 0o100755 if mode & stat.S_IXUSR else 0o100644, path.open("rb")
 
 
 class Snapshot:
