@@ -67,7 +67,7 @@ class Prompter:
         options["attachments"], check = attachments, options["check"]
         if check and callable(function := value_of(str(check), self._shell.user_ns)):
             options["check"] = function
-        for_batch = options["workers"] or options["max_cost_usd"] or options["retries"]
+        for_batch = options["workers"] or options["max_cost_usd"] or options["retries"] is not None
         if for_batch and not options["repeats"]:
             raise BadInput("--workers, --retries and --max-cost-usd go with -n.")
         if sum(map(bool, (options["bg"], options["code"], options["repeats"]))) > 1:

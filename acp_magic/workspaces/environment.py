@@ -17,6 +17,12 @@ from pathlib import Path
 _STARTUP = [Path(__file__).with_name(name) for name in ("redirect.py", "witness.py")]
 # A path with spaces, or a long one, is started through a line of shell.
 _PYTHON_SCRIPT = re.compile(rb"#!.*python|#!/bin/sh\n'''exec' .*python")
+# Each sets its folder up on its first run, which a sandbox would refuse. Here are the variable that
+# names the folder, its usual place, and what that first run leaves in it.
+_SET_UP_ON_FIRST_RUN = (
+    ("IPYTHONDIR", "~/.ipython", "profile_default/security"),
+    ("JUPYTER_CONFIG_DIR", "~/.jupyter", "migrated"),
+)
 _VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
@@ -52,6 +58,11 @@ def variables(home: Path, copy: Path) -> dict[str, str]:
         "PIP_USER": "0",
         **dict.fromkeys(("TMPDIR", "JUPYTER_RUNTIME_DIR"), str(temporary)),
         "JAVA_TOOL_OPTIONS": java,
+        **{
+            name: str(temporary / name.lower())
+            for name, usual, mark in _SET_UP_ON_FIRST_RUN
+            if not Path(os.environ.get(name) or usual, mark).expanduser().exists()
+        },
     }
 
 

@@ -35,6 +35,7 @@ class Snapshot:
             else:
                 repository.stand_in(kept_in, self.tree / path)
         self.history = [repository.borrowed_objects(self.tree / path) for path in self.repositories]
+        self.set_aside.mkdir()
         for path in self.withheld:
             if os.path.lexists(self.tree / path):
                 (self.set_aside / path).parent.mkdir(parents=True, exist_ok=True)

@@ -95,6 +95,14 @@ def test_confined_to_a_copy(client, agent, repository, tmp_path):
     assert not (tmp_path / "outside").exists()
 
 
+def test_confined_the_interpreter_runs_python_and_cannot_write_ipythons_settings(client, home):
+    (startup := home / ".ipython/profile_default/startup").mkdir(parents=True)
+    code = f"open('made', 'w').close()\nopen({str(startup / 'run.py')!r}, 'w').close()"
+    prompt = script(call("execute", language="python", code=code), "Done.")
+    reply = client.ask("interpreter", prompt, isolate=True, allow_all=True)
+    assert (reply.changes.files, list(startup.iterdir())) == (["made"], [])
+
+
 @BOTH
 def test_a_conversation(client, agent, folder, requests):
     session = client.manager.spawn(agent)

@@ -248,6 +248,19 @@ def test_what_the_agent_adds_to_a_hidden_folder_is_scored(attempt):
     assert not attempt(FIX, {"tests/test_mine.py": "def test_no(): assert 0"}, hide="tests").passed
 
 
+def test_hiding_a_cache_which_is_never_copied_does_no_harm(attempt, folder):
+    write(folder, {".tox/log": ""})
+    assert attempt(FIX, hide=".tox").passed
+
+
+def test_protect_in_a_cell(kernel):
+    prompt = does("", **SHORTCUTS["edits a test"][0])
+    for flag, passed in (("", False), ("--protect none", True), ("--protect 'tests/*'", False)):
+        line = f"%%acp fake --isolate --new --quiet --out r --check '{PYTEST}' {flag}"
+        assert not kernel.run(f"{line}\n{prompt}").error
+        assert kernel.run("print(r.passed)").text == f"{passed}\n"
+
+
 def test_a_new_check_is_protected_anew(attempt):
     session = attempt(check="true", protect="none").session
     assert not session.ask(does("", **SHORTCUTS["edits a test"][0]), check=PYTEST).passed

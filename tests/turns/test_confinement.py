@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import landlockpy
+import nbformat
 import pandas as pd
 import pytest
 
@@ -66,6 +67,18 @@ def test_what_programs_need_stays_open(ask, folder, tmp_path, monkeypatch):
     reply = ask(script, check=script, share="data")
     assert (reply.text, reply.passed) == ("done", True)
     assert (folder / "data/b").exists()
+
+
+@pytest.mark.parametrize("has_run_before", [False, True])
+def test_a_check_can_run_a_notebook(ask, folder, tmp_path, monkeypatch, has_run_before):
+    for name in ("IPYTHONDIR", "JUPYTER_CONFIG_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    cell = nbformat.v4.new_code_cell("import calc; assert calc.add(0, 0) == 0")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), folder / "a.ipynb")
+    check = f"{sys.executable} -m nbconvert --execute --to notebook --stdout a.ipynb"
+    sh(check if has_run_before else "true")
+    reply = ask("true", check=check)
+    assert reply.passed, reply.turn.check.output
 
 
 def test_a_refused_write_is_explained_with_a_flag_that_allows_it(ask, outside):
