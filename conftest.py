@@ -16,6 +16,7 @@ os.environ.update(
     IPYTHONDIR=f"{_home.name}/.ipython",
     JUPYTER_CONFIG_DIR=f"{_home.name}/.jupyter",
     JUPYTER_DATA_DIR=f"{_home.name}/.jupyter-data",
+    XDG_STATE_HOME=f"{_home.name}/.local/state",
 )
 
 # A shell ignores interrupts in what it runs in the background, and children would inherit that.

@@ -1,5 +1,6 @@
 """A client owns settings, agents, recordings and sessions. Two clients share none of them."""
 
+import os
 import warnings
 from collections.abc import Iterable
 from typing import Any, Self, Unpack, cast
@@ -18,8 +19,10 @@ lazy from acp_magic.evaluation import comparison
 lazy from acp_magic.evaluation.batch import Batch
 lazy from acp_magic.evaluation.comparison import Comparison
 lazy from acp_magic.evaluation.runner import Runner
+lazy from acp_magic.evaluation.saved import load_latest
 lazy from acp_magic.notebook import magics
 lazy from acp_magic.notebook.progress import progress_bar
+lazy from acp_magic.replies.journal import latest_turns
 lazy from acp_magic.replies.reply import Reply
 lazy from acp_magic.sessions.preview import preview
 lazy from acp_magic.sessions.session import Session
@@ -112,6 +115,7 @@ class Client:
 
         `prompts` is a list, a mapping of names to prompts, or a DataFrame or CSV file with a
         `prompt` column and optionally `task`, `check`, `setup`, `ref`, `cwd`, `hide` and `attach`.
+        With `continue_=True`, it runs only what the latest batch of these tasks lacks.
         """
         given = self.manager.options(options, BatchKeywords)
         runner = Runner(self.manager, prompts, agents, given, executor, on_permission)
@@ -122,6 +126,14 @@ class Client:
             warning = f"{len(result):,} of {result.planned:,} runs. {result.stopped}"
             warnings.warn(warning, stacklevel=2)
         return result
+
+    def load(self) -> Batch:
+        """The latest batch that was run in this folder, finished or not, from the history."""
+        return load_latest(is_on=self.settings.history)
+
+    def history(self, last: int = 20) -> list[Reply]:
+        """The latest turns that were asked in this folder outside a batch, oldest first."""
+        return latest_turns(os.getcwd(), last)
 
     def metrics(self, tools: bool = False) -> DataFrame:
         """A row per turn so far; or with `tools`, per tool call, with who decided it."""

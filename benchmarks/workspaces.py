@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from acp_magic.workspaces.fingerprint import fingerprint
+from acp_magic.workspaces.fingerprint import StartingFiles
 from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.source import Source
 from acp_magic.workspaces.storage import Storage
@@ -54,7 +54,7 @@ def measure(root, rounds):
             with timing("patch"):
                 assert len(made[-1].changes().files) == 1
             with timing("fingerprint"):
-                fingerprint(Selection(root))
+                StartingFiles(Selection(root))
             source.close()
         for workspace in made:
             workspace.remove()

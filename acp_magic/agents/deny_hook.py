@@ -7,10 +7,10 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from acp_magic.core.data import strings_in
 from acp_magic.core.text import one_line
 from acp_magic.core.turn import ToolCall
 from acp_magic.rules import denying, parse_rules
-from acp_magic.rules.calls import strings_in
 
 #: Tool names that several agents share. Each agent's file adds its own.
 _COMMON_KINDS = {

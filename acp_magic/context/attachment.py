@@ -18,6 +18,10 @@ class Attachment:
     digest: str = ""
     #: Of a file that the agent has to read for itself.
     path: Path | None = None
+    #: The digest without this machine's folders, if the data names them.
+    portable: str = ""
+    #: Of a figure: a digest of its style.
+    look: str = ""
 
 
 def _quoted(attachment: Attachment, folder: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import zlib
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -69,7 +70,7 @@ def _read(name: str, path: Path, file: BinaryIO, size: int, found: Fingerprint) 
         data = file.read(_MAX_READ_WHOLE)
         with suppress(UnicodeDecodeError):
             text = None if b"\0" in data else data.decode("utf-8-sig").replace("\r\n", "\n")
-        found.add_bytes(data if text is None else text.encode())
+        found.add_bytes(data if text is None else found.text(text).encode())
     if text is None or len(text) > MAX_CONTENT:
         reason = "too large" if text or size > _MAX_READ_WHOLE else "not UTF-8 text"
         text = f"A file of {size:,} bytes, not included as it is {reason}."
@@ -86,6 +87,12 @@ def describe_file(path: Path, folder: Path, *, whole: bool) -> Attachment:
         raise BadInput(f"{path} is not a regular file. Save its content to one, and attach that.")
     try:
         with path.open("rb") as file:
-            return _read(name, path, file, path.stat().st_size, Fingerprint(whole=whole))
+            size = path.stat().st_size
+            attachment = _read(name, path, file, size, found := Fingerprint(whole=whole))
+            if not found.is_local:
+                return attachment
+            file.seek(0)
+            portable = _read(name, path, file, size, Fingerprint(whole=whole, portable=True))
+            return replace(attachment, portable=portable.digest)
     except OSError as problem:
         raise BadInput(f"{path} cannot be read: {problem.strerror}. Attach a copy.") from None

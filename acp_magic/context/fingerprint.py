@@ -8,7 +8,7 @@ import marshal
 import math
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import PurePath
@@ -43,14 +43,23 @@ def _packed_items(items: Sequence[Any]) -> bytes | None:
     return _packed(list(items)) if set(map(type, items)) <= _PLAIN else None
 
 
-def _without_local_paths(text: str) -> str:
-    for folder, mark in ((os.getcwd(), "."), (os.path.expanduser("~"), "~")):
-        text = text.replace(folder, mark) if folder != os.sep else text
+def _local_folders() -> dict[str, str]:
+    folders = {os.getcwd(): ".", os.path.expanduser("~"): "~"}
+    return {folder: mark for folder, mark in folders.items() if folder != os.sep}
+
+
+def without_local_paths(text: str, folders: Mapping[str, str] | None = None) -> str:
+    for folder, mark in (folders or _local_folders()).items():
+        text = text.replace(folder, mark)
     return text
 
 
 class Fingerprint:
-    def __init__(self, *, whole: bool = False) -> None:
+    def __init__(self, *, whole: bool = False, portable: bool = False) -> None:
+        """With `portable`, this machine's folders are left out of its text."""
+        self._folders, self._portable = _local_folders(), portable
+        #: Its text names such a folder, so a portable digest would differ.
+        self.is_local = False
         self._hash = xxh3_128()
         self._spent, self._budget = 0.0, math.inf if whole else BUDGET
         #: By id: what stands for a value, and the value, so that no other can take its id.
@@ -69,9 +78,14 @@ class Fingerprint:
         self._hash.update(data)
         self._spent += len(data)
 
+    def text(self, text: str) -> str:
+        """As it counts."""
+        self.is_local |= any(folder in text for folder in self._folders)
+        return without_local_paths(text, self._folders) if self._portable else text
+
     def note(self, *plain: Any) -> None:
         """For a few strings and numbers."""
-        self.add_bytes(_packed(plain))
+        self.add_bytes(_packed(tuple(self.text(p) if type(p) is str else p for p in plain)))
 
     def blocks(self, count: int, size: int, cost: int = 1) -> Iterator[tuple[int, int]]:
         """Starts and stops, for as long as the rest can be afforded at `cost` for each item."""
@@ -90,7 +104,10 @@ class Fingerprint:
         """`part(start, stop)` gives a list."""
         for span in self.blocks(count, 4_096, _PER_PLAIN):
             items = part(*span)
+            if self._portable:
+                items = [self.text(item) if isinstance(item, str) else item for item in items]
             if packed := _packed_items(items):
+                self.is_local |= any(os.fsencode(folder) in packed for folder in self._folders)
                 self.add_bytes(packed)
                 self._spent += _PER_PLAIN * len(items)
             else:
@@ -113,6 +130,7 @@ class Fingerprint:
     def add(self, value: Any) -> None:
         self._spent += _PER_OBJECT
         if type(value) in (str, bytes, bytearray):
+            value = self.text(value) if type(value) is str and self._affords(len(value)) else value
             for start, stop in self.blocks(len(value), 1 << 20):
                 self.note(value[start:stop])
         elif type(value) in _PLAIN:
@@ -154,7 +172,7 @@ class Fingerprint:
         elif isinstance(value, dict | frozendict | deque | set | frozenset):
             self._collection(value)
         elif isinstance(value, PurePath):
-            self.note("path", _without_local_paths(str(value)))
+            self.note("path", without_local_paths(str(value)))
         elif is_dataclass(value) and not isinstance(value, type):
             self.note(type(value).__name__)
             self.add({f.name: getattr(value, f.name, None) for f in fields(value) if f.repr})
@@ -163,7 +181,7 @@ class Fingerprint:
 
     def _opaque(self, value: Any) -> None:
         # By its repr, as attributes hold caches, handles and versions.
-        self.note(type(value).__name__, _without_local_paths(own_repr(value)))
+        self.note(type(value).__name__, without_local_paths(own_repr(value)))
 
     def add_table(self, table: Table) -> None:
         columns = table.levels + table.columns

@@ -1,5 +1,6 @@
 """Figures and PIL images as PNG. Their digests follow the data, as renderers differ."""
 
+from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
 
@@ -16,6 +17,13 @@ MAX_PIXELS = 64_000_000
 _DRAWN = (
     *("get_xydata", "get_offsets", "get_array", "get_sizes", "get_extent", "get_coordinates"),
     *("get_text", "get_color", "get_facecolor", "get_marker", "get_linestyle", "get_visible"),
+)
+_STYLED = (
+    *("get_linewidth", "get_linestyle", "get_drawstyle", "get_alpha", "get_zorder", "get_visible"),
+    *("get_color", "get_facecolor", "get_edgecolor", "get_hatch", "get_fill", "get_interpolation"),
+    *("get_markersize", "get_markerfacecolor", "get_markeredgecolor", "get_markevery"),
+    *("get_fontsize", "get_fontweight", "get_fontstyle", "get_fontfamily", "get_rotation"),
+    *("get_size_inches", "get_aspect", "get_frame_on", "get_inverted", "get_ticks_position"),
 )
 
 
@@ -99,6 +107,29 @@ def add_figure(figure: Any, fingerprint: Fingerprint) -> None:
         _add_artist(artist, fingerprint)
     for axes in figure.axes:
         _add_axes(axes, fingerprint)
+
+
+def _styled_parts(artist: Any) -> Iterator[Any]:
+    yield artist
+    children = artist.get_children()
+    if is_a(artist, "matplotlib.axis", "Axis"):
+        # How many ticks it chose depends on the version, and they are all alike.
+        children = [artist.label, *artist.get_major_ticks()[:1], *artist.get_minor_ticks()[:1]]
+    for child in children:
+        if child.get_visible():
+            yield from _styled_parts(child)
+
+
+def look_of(figure: Any) -> str:
+    """A digest of what `add_figure` leaves out: widths, sizes, fonts, grids and layout."""
+    look = Fingerprint(whole=True)
+    for part in _styled_parts(figure):
+        look.add([getattr(part, name)() for name in _STYLED if hasattr(part, name)])
+    for axes in figure.axes:
+        place, legend = axes.get_subplotspec(), axes.get_legend()
+        look.add([axes.axison, place and place.get_geometry(), legend and legend._get_loc()])
+        look.add([type(axis.get_major_formatter()).__name__ for axis in (axes.xaxis, axes.yaxis)])
+    return look.digest()
 
 
 def picture_png(picture: Any, fingerprint: Fingerprint) -> bytes:

@@ -47,12 +47,21 @@ def _described(value: Any, fingerprint: Fingerprint) -> tuple[str, bytes | None]
     return _in_words(value, fingerprint), None
 
 
+def _portable_digest(name: str, value: object, whole: bool) -> str:
+    fingerprint = Fingerprint(whole=whole, portable=True)
+    fingerprint.note(name)
+    _described(value, fingerprint)
+    return fingerprint.digest()
+
+
 def describe(name: str, value: object, *, whole: bool = False) -> Attachment:
     """`whole` asks for a digest however large the value is."""
     fingerprint = Fingerprint(whole=whole)
     fingerprint.note(name)
     try:
         text, png = _described(value, fingerprint)
+        portable = _portable_digest(name, value, whole) if fingerprint.is_local else ""
+        look = "" if (figure := images.figure_of(value)) is None else images.look_of(figure)
     except BadInput:
         raise
     except Exception as problem:
@@ -61,4 +70,5 @@ def describe(name: str, value: object, *, whole: bool = False) -> Attachment:
             f"{one_line(str(problem), 300)}\nMend it, or attach a part of it or its text instead."
         ) from problem
     mime = "image/png" if png else None
-    return Attachment(name, well_formed(clipped(text)), png, mime, fingerprint.digest())
+    text = well_formed(clipped(text))
+    return Attachment(name, text, png, mime, fingerprint.digest(), portable=portable, look=look)

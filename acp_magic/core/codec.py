@@ -3,8 +3,7 @@
 Recordings are edited, merged and passed around, so msgspec checks each field as it is read.
 """
 
-from collections.abc import Iterator
-from dataclasses import fields
+from itertools import groupby
 from typing import Any, TypedDict
 
 lazy from msgspec import convert
@@ -72,40 +71,35 @@ def _without_retracted(events: list[ev.Event]) -> list[ev.Event]:
     return kept[::-1]
 
 
-def _entries(turn: Turn) -> Iterator[Json]:
-    with_output = {
-        e.id: e for e in turn.events if isinstance(e, ev.ToolUpdate) and "output" in e.changes
-    }
-    for event in _without_retracted(turn.events) if turn.retractions else turn.events:
-        if type(event) not in _NAMES or (isinstance(event, ev.Notice) and event.passing):
-            continue
-        entry = {
-            "event": _NAMES[type(event)],
-            **{f.name: getattr(event, f.name) for f in fields(event)},
-        }
-        entry["at"] = round(event.at, 3)
-        if isinstance(event, ev.ToolUpdate) and with_output.get(event.id) is not event:
-            # Output that was still growing is superseded, and may end in half a secret.
-            entry["changes"] = {k: v for k, v in event.changes.items() if k != "output"}
-        elif isinstance(event, ev.Ended) and event.error:
-            entry["error"] = [type(event.error).__name__, str(event.error)]
-        yield entry
+def _entry(event: ev.Event) -> Json:
+    entry = {"event": _NAMES[type(event)], **vars(event), "at": round(event.at, 3)}
+    if isinstance(event, ev.Ended) and event.error:
+        entry["error"] = [type(event.error).__name__, str(event.error)]
+    return entry
 
 
-def encode(turn: Turn) -> Json:
+def encode(turn: Turn, *, with_passing: bool = False) -> Json:
     """The chunks of each passage are joined."""
-    events: list[Json] = []
-    passages: list[tuple[Json, list[str]]] = []
-    for entry in _entries(turn):
-        if entry["event"] in ("text", "thought"):
-            if events and events[-1]["event"] == entry["event"]:
-                passages[-1][1].append(entry["text"])
-                continue
-            passages.append((entry, [entry["text"]]))
-        events.append(entry)
-    for entry, chunks in passages:
-        entry["text"] = well_formed("".join(chunks))
-    return {"name": turn.agent_name, "waiting_s": round(turn.waiting_s, 3), "events": events}
+    events = _without_retracted(turn.events) if turn.retractions else list(turn.events)
+    with_output = {e.id: e for e in events if type(e) is ev.ToolUpdate and "output" in e.changes}
+    kept = (
+        event
+        for event in events
+        if type(event) in _NAMES and (with_passing or not getattr(event, "passing", False))
+    )
+    entries: list[Json] = []
+    for kind, group in groupby(kept, type):
+        if kind in (ev.Text, ev.Thought):
+            chunks: list[Any] = list(group)
+            text = well_formed("".join([chunk.text for chunk in chunks]))
+            entries.append(_entry(chunks[0]) | {"text": text})
+            continue
+        for event in group:
+            entries.append(entry := _entry(event))
+            if isinstance(event, ev.ToolUpdate) and with_output.get(event.id) is not event:
+                # Output that was still growing is superseded, and may end in half a secret.
+                entry["changes"] = {k: v for k, v in event.changes.items() if k != "output"}
+    return {"name": turn.agent_name, "waiting_s": round(turn.waiting_s, 3), "events": entries}
 
 
 def _error(_: type, encoded: object) -> errors.AcpError:

@@ -1,5 +1,6 @@
 """Walking a folder, and writing a file so that a failure leaves what was there."""
 
+import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -32,6 +33,10 @@ def walk(
             if entry.is_dir(follow_symlinks=False):
                 folders.append(path)
             yield path, entry
+
+
+def json_line(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
 
 
 def replace_file(path: Path, content: Iterable[bytes]) -> None:

@@ -9,8 +9,6 @@ from typing import Any
 
 lazy import json5
 
-Server = dict[str, Any]
-
 MAX_BYTES = 200_000
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^}:]*(?::(?!-)[^}]*)?)(?::-([^}]*))?\}")
 _KINDS = {
@@ -22,6 +20,13 @@ _KINDS = {
 }
 # Dropping these would start another server than the file describes, or offer more of its tools.
 _UNSUPPORTED = ("cwd", "envFile", "includeTools", "excludeTools")
+
+
+class Server(dict[str, Any]):
+    """As agents are given it."""
+
+    #: Its command or address as the file spells it, which is the same on any machine.
+    written: object = None
 
 
 class _NotHere(ValueError):
@@ -42,7 +47,7 @@ def _expanded(value: object, folder: Path) -> str:
     return _VARIABLE.sub(replacement, value if isinstance(value, str) else json.dumps(value))
 
 
-def _server(given: object, folder: Path) -> Server:
+def _server(given: object, folder: Path) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise ValueError("is not an object")
     for key in (*_UNSUPPORTED, "tools"):
@@ -102,11 +107,13 @@ def read_servers(path: Any) -> dict[str, Server]:
     folder = file.parent.parent if file.parent.name in (".vscode", ".cursor") else file.parent
     servers = {}
     for name, given in listed.items():
+        if isinstance(given, dict) and given.get("disabled") is True:
+            continue
         try:
-            if not (isinstance(given, dict) and given.get("disabled") is True):
-                servers[name] = _server(given, folder)
+            servers[name] = Server(_server(given, folder))
         except _NotHere as problem:
-            servers[name] = {"problem": f"The MCP server {name!r} {problem}."}
+            servers[name] = Server(problem=f"The MCP server {name!r} {problem}.")
         except ValueError as problem:
             raise ValueError(f"has a server {name!r} that {problem}") from None
+        servers[name].written = [given.get(key) for key in ("command", "args", "url")]
     return servers

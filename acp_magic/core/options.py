@@ -118,12 +118,19 @@ class SetupKeywords(TypedDict, total=False):
     ]
 
 
-class SpawnKeywords(SetupKeywords, total=False):
+class ContinueKeyword(TypedDict, total=False):
+    continue_: Annotated[
+        bool,
+        Flag(
+            "--continue",
+            "Reopen the agent's latest conversation here. With -n, run only what the batch lacks.",
+        ),
+    ]
+
+
+class SpawnKeywords(SetupKeywords, ContinueKeyword, total=False):
     resume: Annotated[
         str | None, Flag("--resume ID", "Reopen a conversation that the agent stored.", flags.name)
-    ]
-    continue_: Annotated[
-        bool, Flag("--continue", "Reopen the agent's latest conversation in this folder.")
     ]
 
 
@@ -227,7 +234,7 @@ class AskKeywords(SpawnKeywords, PromptKeywords, total=False):
     dry_run: Annotated[bool, Flag("--dry-run", "Show what would be sent, and send nothing.")]
 
 
-class BatchKeywords(PromptKeywords, total=False):
+class BatchKeywords(PromptKeywords, ContinueKeyword, total=False):
     repeats: Annotated[
         int | None,
         Flag("-n|--repeats N", "Run it N times, each in a fresh conversation.", flags.count),

@@ -18,6 +18,8 @@ class Settings:
         #: More variables whose values are secret. Replies share this list, so change it in place.
         self.secret_env: list[str] = []
         self.telemetry = os.environ.get("ACP_MAGIC_OTEL", "").lower() in ("1", "true")
+        #: Finished turns are kept in the user's state folder.
+        self.history = os.environ.get("ACP_MAGIC_HISTORY", "").lower() not in ("0", "false", "off")
         #: The notebook's variables, and what runs code among them. None in a plain script.
         self.namespace: Mapping[str, Any] | None = None
         self.execute: Callable[[str], Any] | None = None

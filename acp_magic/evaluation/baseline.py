@@ -16,6 +16,7 @@ from acp_magic.scoring.trial import verdict
 from acp_magic.sessions.store import SessionStore
 from acp_magic.turns.confinement import confines
 from acp_magic.turns.isolation import Isolation, Origin
+from acp_magic.workspaces import inputs
 
 
 def _passes(task: Task, options: Options, origin: Origin, stop: threading.Event) -> bool:
@@ -46,9 +47,20 @@ def already_passing(
 
     def passes(task: Task, options: Options) -> bool:
         origin = origins[task.start]
-        request = {"untouched": options["check"], "setup": task.setup, "files": origin.fingerprint}
-        public = Privacy(str(options["cwd"]), store.settings.secret_env).redactor().data(request)
-        return bool(store.recorder.fact(public, lambda: _passes(task, options, origin, stop)))
+        check, privacy = (
+            str(options["check"]),
+            Privacy(str(options["cwd"]), store.settings.secret_env),
+        )
+        private = {"untouched": check, "setup": task.setup, "files": origin.files_found.code}
+        request = privacy.public(private)
+        return bool(
+            store.recorder.fact(
+                request,
+                lambda: _passes(task, options, origin, stop),
+                inputs.of_command(check, origin.selection, origin.inputs),
+                in_version_1=request | {"files": origin.fingerprint},
+            )
+        )
 
     scored = [(task, options) for task, options in tasks if isinstance(options["check"], str)]
     distinct = {

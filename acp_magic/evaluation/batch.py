@@ -23,6 +23,7 @@ lazy from acp_magic.render.tables import batch_table
 class Batch:
     def __init__(self, names: Sequence[Hashable], labels: Sequence[str], repeats: int) -> None:
         self._plan, tasks, targets = (range(repeats), names, labels), len(names), len(labels)
+        self.labels, self.repeats = list(labels), repeats
         self.planned = tasks * targets * repeats
         self.shape = (
             f"{tasks:,} task{'s' * (tasks > 1)} × {targets} agent{'s' * (targets > 1)} × {repeats}"  # noqa: RUF001
@@ -78,7 +79,7 @@ class Batch:
         if self.interrupted:
             interrupted = Interrupted(
                 f"The batch was stopped after {len(self):,} of {self.planned:,} runs. "
-                "Those are in acp.manager.last_batch."
+                "Those are in acp.manager.last_batch, and continue_=True runs the rest."
             )
             interrupted.reply = self
             raise interrupted

@@ -13,6 +13,7 @@ from acp_magic.core.events import ANSWERED
 from acp_magic.core.options import Options, PromptKeywords
 from acp_magic.core.signatures import lists_keywords
 from acp_magic.core.text import one_line, suggestion
+from acp_magic.core.turn import Turn
 from acp_magic.replies.reply import Reply
 from acp_magic.sessions.inputs import checked_prompt, only_inspecting
 from acp_magic.sessions.session import Session
@@ -75,11 +76,11 @@ class Comparison(Mapping[str, Reply[Session]]):
     def diff(self, a: str, b: str) -> DiffText:
         """How b's answer, and its edits under --isolate, differ from a's."""
 
-        def edits(reply: Reply) -> str:
-            diffs = reply.turn.changes.diffs if reply.turn.changes else []
+        def edits(turn: Turn) -> str:
+            diffs = turn.changes.diffs if turn.changes else []
             return "\n".join(f"{diff.path}\n{diff.patch}" for diff in diffs)
 
-        first, second = self[a], self[b]
+        first, second = self[a].redacted, self[b].redacted
         return DiffText.of(
             between(f"answer: {a} → {b}", first.text, second.text),
             between(f"changes: {a} → {b}", edits(first), edits(second)),
@@ -97,7 +98,7 @@ class Comparison(Mapping[str, Reply[Session]]):
         return f"<Comparison: {', '.join(f'{t} {reply.status}' for t, reply in self.items())}>"
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        return columns({target: reply.shown or reply.turn for target, reply in self.items()})
+        return columns({target: reply.card for target, reply in self.items()})
 
 
 def complete(comparison: Comparison, runs: Sequence[Run], watcher: Watcher) -> Comparison:

@@ -7,7 +7,7 @@ lazy from pandas import DataFrame
 
 from acp_magic.core.errors import BadInput
 from acp_magic.evaluation.result import Result
-from acp_magic.recordings.privacy import shared_redactor
+from acp_magic.recordings.privacy import shared_privacy
 from acp_magic.render import export as pages
 from acp_magic.render import export_batch as batch_pages
 from acp_magic.replies.export import Destination, destination, write
@@ -17,8 +17,8 @@ from acp_magic.replies.reply import Reply
 def export_comparison(replies: Mapping[str, Reply], path: Destination) -> Path:
     """Write the answers side by side, with their figures, checks and diffs."""
     path = destination(path)
-    redactor = shared_redactor(reply.privacy for reply in replies.values())
-    turns = {redactor.text(t): reply.public_turn(redactor) for t, reply in replies.items()}
+    shared = shared_privacy(reply.privacy for reply in replies.values())
+    turns = {shared.public(t): reply.public_turn(shared) for t, reply in replies.items()}
     return write(pages.comparison(turns, [reply.version for reply in replies.values()]), path)
 
 
@@ -32,8 +32,8 @@ def export_batch(
     path = destination(path)
     if not results:
         raise BadInput("There is nothing to export: no run of this batch finished.")
-    redactor = shared_redactor(result.reply.privacy for result in results)
-    public = redactor.text
+    shared = shared_privacy(result.reply.privacy for result in results)
+    public = shared.public
     numbers: dict[Hashable, int] = {}
     entries = [
         batch_pages.Entry(
@@ -41,7 +41,7 @@ def export_batch(
             public(str(result.task)),
             public(result.target),
             result.repeat,
-            result.reply.public_turn(redactor),
+            result.reply.public_turn(shared),
             result.reply.version,
         )
         for result in results

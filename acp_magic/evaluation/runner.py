@@ -13,19 +13,23 @@ from acp_magic.core.options import Options, folder_of, needs_a_copy, starts_afre
 from acp_magic.evaluation.batch import Batch
 from acp_magic.evaluation.outages import Outages, delay_before
 from acp_magic.evaluation.result import Result
+from acp_magic.evaluation.saved import SavedBatch, terms_of
 from acp_magic.evaluation.schedule import Schedule, Slot
 from acp_magic.evaluation.tasks import Start, Task, read_tasks
+from acp_magic.recordings.privacy import Privacy
+from acp_magic.replies.journal import Row, kept_of
 from acp_magic.sessions.inputs import only_inspecting
 from acp_magic.sessions.session import Session
 from acp_magic.sessions.store import SessionStore
 from acp_magic.sessions.targets import Target
 from acp_magic.turns import interrupts, loop
+from acp_magic.turns.request import label_of_check
 from acp_magic.turns.run import Run
 from acp_magic.turns.watcher import OnPermission, Unattended
 lazy from acp_magic.evaluation.baseline import already_passing
 lazy from acp_magic.evaluation.worker import Job, delegate
+lazy from acp_magic.replies.reads import changed_files
 lazy from acp_magic.rules import parse_rules
-lazy from acp_magic.turns.check_identity import identity
 lazy from acp_magic.turns.isolation import Origin
 
 DEFAULT_WORKERS, DEFAULT_RETRIES = 4, 2
@@ -43,6 +47,11 @@ class Runner:
         executor: Executor | None = None,
         on_permission: OnPermission | None = None,
     ) -> None:
+        self._continues, options = options["continue_"], options | {"continue_": False}
+        if self._continues and not store.settings.history:
+            raise BadInput("continue_=True needs the history, which is turned off.")
+        if self._continues and options["fresh"]:
+            raise BadInput("continue_=True keeps earlier runs, so it cannot go with fresh=True.")
         if options["session"] or starts_afresh(options):
             raise BadInput("Every run of a batch is a fresh conversation: leave the session out.")
         if executor is not None and not hasattr(executor, "submit"):
@@ -59,8 +68,7 @@ class Runner:
         self._targets = store.targets.several(agents, options)
         self._attached = {id(task): self._attachments(task) for task in self._tasks if task.attach}
         self._origins: dict[Start, Origin] = {}
-        #: By the id of a check function. Taken before any run, as a check may keep a tally.
-        self._identities: dict[int, str] = {}
+        self._saved: SavedBatch | None = None
         self._places: dict[Run, Slot] = {}
         repeats = options["repeats"] or 1
         self._schedule = Schedule(self._tasks, self._targets, repeats, self._begin)
@@ -95,11 +103,13 @@ class Runner:
                 if any(self._isolates(task, target) for target in self._targets):
                     with interrupts.held():
                         self._origin(task)
-                    self._identify(self._options_for(task)["check"])
             checked = [(task, self._options_for(task)) for task in self._tasks]
+            self._saved = self._open_history(checked) if self._store.settings.history else None
             self.batch.already_passing = already_passing(
                 self._store, checked, self._origins, workers
             )
+            if self._saved and self.batch.already_passing:
+                self._saved.note(already_passing=self.batch.already_passing)
             on_progress(self.batch)
             loop.run_all(self._schedule, Unattended(self._on_permission), workers, on_done)
         except Interrupted, KeyboardInterrupt:
@@ -148,13 +158,37 @@ class Runner:
 
     def _origin(self, task: Task) -> Origin:
         if task.start not in self._origins:
-            self._origins[task.start] = self._store.origin(self._options_for(task), task.ref)
+            options, is_kept = self._options_for(task), self._store.settings.history
+            self._origins[task.start] = self._store.origin(options, task.ref, is_kept=is_kept)
         return self._origins[task.start]
 
-    def _identify(self, check: object) -> None:
-        if callable(check) and id(check) not in self._identities:
-            whole = bool(self._store.recorder.current)
-            self._identities[id(check)] = identity(check, with_values=True, whole=whole)
+    def _open_history(self, tasks: list[tuple[Task, Options]]) -> SavedBatch:
+        origins = [self._origins.get(task.start) for task, _ in tasks]
+        terms = [
+            terms_of(task, options, origin.files_found.code if origin else None)
+            for (task, options), origin in zip(tasks, origins, strict=True)
+        ]
+        commits = [origin.selection.commit if origin else None for origin in origins]
+        privacy = Privacy(str(self._options["cwd"]), self._store.settings.secret_env)
+        privacy.add_variables(self._options["env"])
+        saved = SavedBatch(self._tasks, terms, commits, self.batch, privacy.redactor)
+        if self._continues:
+            saved.take_over()
+            saved.kept = {at: row for at, row in saved.kept.items() if _is_current(row)}
+        saved.begin()
+        return saved
+
+    def _continue(self, run: Run, slot: Slot) -> Slot:
+        """Give the run its earlier answer. After an error it runs again, as a retry."""
+        row = self._saved and self._saved.kept.pop(self._saved.place_of(slot), None)
+        if not row:
+            return slot
+        privacy = run.conversation.privacy
+        kept = kept_of(row, slot.task.prompt, label_of_check(run.options, privacy))
+        if kept.turn.status in ANSWERED and (kept.turn.changes or not run.reply.origin):
+            run.kept = kept
+            privacy.folders |= row["folders"]
+        return slot._replace(earlier=row["retried"] + (run.kept is None))
 
     def _begin(self, slot: Slot) -> Run | None:
         limit = self._options["max_cost_usd"]
@@ -166,7 +200,10 @@ class Runner:
         run.repeat, run.duplicate = slot.repeat, slot.duplicate
         run.skipped_for = self._outages.reason_to_skip(slot.target)
         run.delay_s = 0.0 if run.skipped_for else delay_before(slot.retried)
-        self._places[run] = slot
+        self._places[run] = slot = self._continue(run, slot)
+        run.reply.in_batch = True
+        if self._saved:
+            run.journal = partial(self._saved.add, slot, slot.earlier + slot.retried)
         return run
 
     def _run(self, task: Task, target: Target) -> Run:
@@ -174,7 +211,6 @@ class Runner:
         origin = self._origin(task) if options["isolate"] else None
         session = self._store.create(target, options, origin, task.setup)
         run = session.begin(task.prompt, options)
-        run.check_identity = self._identities.get(id(options["check"])) if origin else None
         if self._executor:
             custom = self._store.agents.custom.get(target.agent)
             files = origin.fingerprint if origin else None
@@ -188,7 +224,7 @@ class Runner:
         return run
 
     def _collect(self, run: Run) -> None:
-        order, task, target, repeat, _, retried = slot = self._places.pop(run)
+        order, task, target, repeat, _, retried, earlier = slot = self._places.pop(run)
         reply, session, conversation = run.reply, run.reply.session, run.conversation
         reusable = session.alive and not (conversation.isolation or conversation.toolbox)
         if reusable and reply.status in ANSWERED:
@@ -198,7 +234,8 @@ class Runner:
         if run.cut_short:
             return
         # A retry's row takes the place of this one, which stays if the batch ends before that.
-        self.batch.add(Result(order, task.name, task.extra, str(target), repeat, reply, retried))
+        place = order, task.name, task.extra, str(target), repeat
+        self.batch.add(Result(*place, reply, earlier + retried))
         if self._outages.deserves_retry(target, reply.error, retried):
             self._schedule.retry(slot)
         cost = reply.turn.usage.cost_usd
@@ -209,6 +246,10 @@ class Runner:
             self._refusal = self._refusal or _no_cost(target)
         if self._refusal:
             self.batch.stopped = str(self._refusal)
+
+
+def _is_current(row: Row) -> bool:
+    return not changed_files(row["read"], next(iter(row["folders"])))
 
 
 def _no_cost(target: Target) -> BadInput:

@@ -18,6 +18,8 @@ class Slot(NamedTuple):
     #: Tasks may share a prompt, and each must still have its own answer in a recording.
     duplicate: int
     retried: int = 0
+    #: The retries in a batch that this one continues.
+    earlier: int = 0
 
 
 class Schedule:

@@ -86,7 +86,8 @@ class _WatchingForStop(Unattended):
 
 def _work(job: Job, stop_file: Path) -> Reply:
     store, options = SessionStore(Settings(), Registry(), Recorder()), job.options
-    store.settings.telemetry = False  # The batch's own kernel reports the turn.
+    # The batch's own kernel reports the turn, and keeps it.
+    store.settings.telemetry = store.settings.history = False
     store.settings.secret_env[:] = job.secret_env
     store.agents.set_custom([job.custom] if job.custom else [])
     origin = store.origin(options, job.task.ref) if options["isolate"] else None

@@ -7,11 +7,16 @@ import traceback
 from typing import NamedTuple
 
 from acp_magic.context import Attachment
+from acp_magic.context.fingerprint import without_local_paths
 from acp_magic.core.text import abridged, printable
 
 _MOST_TRACEBACK = 20_000
 _CELL_FILE = re.compile(r'File "[^"]*(?:ipykernel_\d+[/\\]\d+\.py|<ipython-input-[^>]*>)"')
 _INSTALLED = re.compile(r'File "[^"]*[/\\](?:site-packages|dist-packages|python3\.\d+)[/\\]')
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(ascii(text).encode()).hexdigest()
 
 
 class Failure(NamedTuple):
@@ -31,6 +36,11 @@ class Failure(NamedTuple):
         cause = _CELL_FILE.sub("", "".join(traceback.format_exception_only(self.error)))
         parts = (("failed cell", self.source, self.source), ("traceback", self._traceback(), cause))
         return tuple(
-            Attachment(name, text, None, None, hashlib.sha256(ascii(identity).encode()).hexdigest())
+            Attachment(
+                name,
+                text,
+                digest=_digest(identity),
+                portable=_digest(without_local_paths(identity)),
+            )
             for name, text, identity in parts
         )

@@ -80,7 +80,7 @@ class _WidgetFactory:
 class _Card:
     def __init__(self, run: Run, factory: _WidgetFactory, *, quiet: bool) -> None:
         self._run, self._factory = run, factory
-        self._pages = None if quiet else Pages(run.turn)
+        self._pages = None if quiet else Pages(run.turn, run.reply.privacy)
         self._page_widgets: list[Any] = []
         self._question: Pending | None = None
         self._panel: list[Any] = []
@@ -101,7 +101,7 @@ class _Card:
         if run.done:  # While others in a comparison go on.
             self._finished, self._question = True, None
             self._header.value = _themed(html.header(turn, turn.status or ""))
-            ending = _themed(html.ending(run.reply.shown or turn, wording.failure(turn)))
+            ending = _themed(html.ending(run.reply.card, wording.failure(turn)))
             self._top.children = (self._header,)  # A front end redraws all after a changed child.
             self.box.children = self._top, *self._body(), self._factory.make(widgets.HTML, ending)
             return
@@ -124,8 +124,8 @@ class _Card:
             return []
         # It came from a recording or a worker, or text that was drawn has been taken back.
         if self._pages.turn is not turn or self._pages.retractions != turn.retractions:
-            self._pages, self._page_widgets = Pages(turn), []
-        self._plan.value = _themed(html.plan(turn.plan))
+            self._pages, self._page_widgets = Pages(turn, self._run.reply.privacy), []
+        self._plan.value = _themed(html.plan(self._pages.plan))
         for index, page in enumerate(map(_themed, self._pages.render())):
             if index < len(self._page_widgets):
                 self._page_widgets[index].value = page

@@ -78,6 +78,7 @@ class AcpMagics(Settings):  # type: ignore[misc]
     def note_cell(self, info: ExecutionInfo) -> None:
         self.raw_cell, self.cell_id = info.raw_cell or "", info.cell_id
         self.cells_run += 1
+        self.store.recorder.cell = self.cell_id, self.raw_cell, self.cells_run
 
     def note_result(self, result: ExecutionResult | None) -> None:
         error = result and (result.error_before_exec or result.error_in_exec)
@@ -195,7 +196,8 @@ class AcpMagics(Settings):  # type: ignore[misc]
             flags.word,
         ),
         save_earlier=Flag("--save-earlier", "Also write the turns that have already run."),
-        prune=Flag("--prune", "Drop the turns that this kernel has not used."),
+        prune=Flag("--prune", "Drop this notebook's turns that this kernel has not used."),
+        everyones=Flag("--all", "With --prune: whichever notebook they belong to."),
         off=Flag("--off", "Stop recording."),
     )
     def acp_record(self, *paths: str, **given: Any) -> None:
@@ -234,6 +236,8 @@ def load(shell: Any, store: SessionStore) -> None:
     magics.matcher = context_matcher(identifier="acp_magic")(lambda at: complete(shell, store, at))
     shell.Completer.custom_matchers.append(magics.matcher)
     store.settings.namespace = shell.user_ns
+    paths = (str(shell.user_ns.get(name)) for name in ("__vsc_ipynb_file__", "__session__"))
+    store.recorder.notebook = next((path for path in paths if path.endswith(".ipynb")), None)
     store.settings.execute = lambda code: execute_in(shell, code)
 
 
@@ -245,6 +249,7 @@ def unload(shell: Any) -> None:
     shell.events.unregister("post_run_cell", magics.note_result)
     shell.Completer.custom_matchers.remove(magics.matcher)
     magics.store.settings.namespace = magics.store.settings.execute = None
+    magics.store.recorder.cell = None
     shell.input_transformer_manager.token_transformers.remove(AcpLine)
     shell.configurables.remove(magics)
     for kind, names in magics.magics.items():

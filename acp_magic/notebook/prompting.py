@@ -13,7 +13,6 @@ from acp_magic.core.options import Options
 from acp_magic.core.text import printable
 from acp_magic.notebook.line import Line
 from acp_magic.notebook.views import choose_view
-from acp_magic.replies.reply import Reply
 from acp_magic.sessions.inputs import checked_prompt
 from acp_magic.sessions.session import Session
 from acp_magic.sessions.store import SessionStore
@@ -28,6 +27,11 @@ lazy from acp_magic.evaluation.runner import Runner
 lazy from acp_magic.notebook.progress import progress_bar
 lazy from acp_magic.sessions.preview import preview
 lazy from acp_magic.turns import background
+
+_CODE_WHEN_RECORDED = (
+    "The code was put in a new cell when this turn was recorded, and a replay adds no other. "
+    "With --out reply, it is in reply.code."
+)
 
 
 class Prompter:
@@ -101,21 +105,27 @@ class Prompter:
         result = self._keep(runs[0].reply if race is None else race, options)
         finish()
         if options["code"]:
-            self._offer_code([run.reply for run in runs])
+            self._offer_code(runs)
         return result
 
-    def _offer_code(self, replies: list[Reply]) -> None:
+    def _offer_code(self, runs: Sequence[Run]) -> None:
         """Not on a replay: the cell that it made then is already in the notebook."""
-        live = [reply for reply in replies if not reply.replayed and reply.status in ANSWERED]
+        answers = [run.reply for run in runs if run.reply.status in ANSWERED]
         blocks = [
-            f"# From {reply.turn.agent}\n" * (len(replies) > 1) + printable(reply.code)
-            for reply in live
-            if reply.code
+            f"# From {reply.turn.agent}\n" * (len(runs) > 1)
+            + reply.privacy.redactor.text(printable(reply.code))
+            for reply in answers
+            if reply.code and not reply.replayed
         ]
         if blocks:
             self._shell.set_next_input("\n\n".join(blocks).rstrip("\n"), replace=False)
-        elif live and self._store.recorder.current is None:
+        # For nbval, a replay prints what the first run did; with version 1 that was nothing.
+        if not answers or any(run.place and run.place.is_version_1 for run in runs):
+            return
+        if not any(reply.code for reply in answers):
             print("The answer has no Python code to put in a cell.", file=sys.stderr)
+        elif any(reply.shown for reply in answers):
+            print(_CODE_WHEN_RECORDED)
 
     def _keep[T](self, result: T, options: Options) -> T:
         if options["out"]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from acp_magic.core.text import printable
 from acp_magic.core.turn import Passage, ToolCall
+from acp_magic.recordings.redaction import Stream
 from acp_magic.render import plain, wording
 from acp_magic.turns.run import Run
 from acp_magic.turns.watcher import Watcher
@@ -16,6 +17,7 @@ class TerminalView(Watcher):
         self._block = self._chunk = self._retractions = 0
         self._pending: list[ToolCall] = []
         self._mid_line = False
+        self._stream: Stream | None = None
 
     def reserve_place(self) -> None:
         """Never needed: a turn in the background is printed when it ends."""
@@ -28,8 +30,9 @@ class TerminalView(Watcher):
 
     def finish(self) -> None:
         self._catch_up()
+        self._say("", last=True)
         run = self._run
-        turn = run.reply.shown or run.turn
+        turn = run.reply.card
         for line in plain.outcome_lines(turn):
             self._line(line)
         if turn.error and run.options["no_raise_error"]:
@@ -37,7 +40,15 @@ class TerminalView(Watcher):
         if run.sent or run.adopted:
             self._line(f"{turn.agent_name} · {wording.footer(turn)}")
 
+    def _say(self, text: str, *, last: bool) -> None:
+        stream = self._stream = self._stream or Stream(self._run.reply.privacy.redactor)
+        if settled := stream.feed(printable(text), last=last):
+            print(settled, end="", flush=True)
+            self._mid_line = not settled.endswith("\n")
+
     def _line(self, text: str) -> None:
+        self._say("", last=True)
+        text = self._run.reply.privacy.redactor.text(text)
         print("\n" * self._mid_line + text, end="\n" if text else "", flush=True)
         self._mid_line = False
 
@@ -68,9 +79,7 @@ class TerminalView(Watcher):
             elif not isinstance(block, Passage):
                 self._line(plain.block_text(block, turn))
             elif not block.thought:
-                if text := printable("".join(block.chunks[self._chunk :])):
-                    print(text, end="", flush=True)
-                    self._mid_line = not text.endswith("\n")
+                self._say("".join(block.chunks[self._chunk :]), last=False)
                 if block is turn.blocks[-1]:
                     self._chunk = len(block.chunks)
                     return

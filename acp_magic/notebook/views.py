@@ -72,7 +72,7 @@ class StaticView(Watcher):
         )
         if raises and not (reply.text or reply.turn.tools):
             return {}
-        return bundle(reply.shown or reply.turn, with_error=not raises)
+        return bundle(reply.card, with_error=not raises)
 
     def _follow(self) -> None:
         def redraw() -> None:

@@ -7,13 +7,15 @@ import contextlib
 import json
 import os
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 lazy import fcntl  # Windows has none, and can still replay.
 
+import msgspec
+
 from acp_magic.core.errors import BadInput
-from acp_magic.core.files import replace_file
+from acp_magic.core.files import json_line, replace_file
 from acp_magic.core.platforms import require_posix
 
 Record = dict[str, Any]
@@ -22,6 +24,35 @@ VERSION = 2
 _START = b'{"version": '
 _CONFLICT = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 _BOM = b"\xef\xbb\xbf"
+#: So much of the end is read again, to tell a file that has grown from one that was rewritten.
+_OVERLAP = 4096
+
+
+class Head(msgspec.Struct, gc=False):
+    """The fields that a line is found by. The rest is parsed only when it is wanted."""
+
+    version: int
+    key: str
+    nth: int = 0
+    also: str | None = None
+    seal: str | None = None
+    by: str | None = None
+    source: str | None = None
+    cell: str | None = None
+    replaces: str | None = None
+
+
+class Line(NamedTuple):
+    number: int
+    head: Head
+    data: bytes
+
+    def record(self) -> Record:
+        record: Record = json.loads(self.data)
+        return record
+
+
+_decode_head = msgspec.json.Decoder(Head).decode
 
 
 def _is_torn(line: bytes) -> bool:
@@ -36,61 +67,57 @@ def _is_torn(line: bytes) -> bool:
 class RecordFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        #: By key: the line's number, and the line, which takes less memory than its record.
-        self._lines: dict[str, tuple[int, bytes]] = {}
+        self._lock = threading.RLock()
+        self._forget()
+
+    def _forget(self) -> None:
+        #: Another list whenever the file is rewritten; otherwise it only grows.
+        self.lines: list[Line] = []
+        self._by_key: dict[str, dict[int, list[Line]]] = {}
         self._aliases: dict[str, str] = {}
         self._seen: tuple[int, int, int] | None = None
-        self._read_to = self._line_count = 0
-        self._lock = threading.RLock()
+        self._read_to, self._line_count, self._end = 0, 0, b""
 
-    def get(self, key: str) -> Record | None:
-        """The last record with this key."""
-        with self._lock:
-            self.refresh()
-            found = self._lines.get(key) or self._lines.get(self._aliases.get(key, ""))
-        return found and {**json.loads(found[1]), "line": found[0]}
+    def under(self, key: str) -> dict[int, list[Line]]:
+        """The lines with this key, by their `nth`."""
+        return self._by_key.get(key, {})
 
-    def records(self) -> Iterator[Record]:
-        return (json.loads(line) for _, line in list(self._lines.values()))
+    def key_for(self, also: str) -> str:
+        return self._aliases.get(also, also)
 
     def refresh(self) -> None:
-        """Read the file again if anyone else has changed it."""
+        """Read what anyone else has written."""
         with self._lock:
             try:
                 if self._stamp(self.path.stat()) != self._seen:
                     with self.path.open("rb") as file:
-                        self._load(file)
+                        self._catch_up(file)
             except FileNotFoundError:
-                self._lines, self._seen = {}, None
+                self._forget()
             except OSError as error:
                 raise BadInput(f"{self.path} cannot be read: {error.strerror}.") from None
 
-    def append(self, record: Record) -> None:
-        line = json.dumps({"version": VERSION, **record}, ensure_ascii=False)
-        data = line.encode(errors="backslashreplace")
+    def append(self, record: Record) -> Line:
+        data = json_line({"version": VERSION, **record})
         with self._locked() as file:
-            file.seek(max(self._read_to - 1, 0))
-            separator = b"" if file.read(1) in (b"", b"\n") or not self._read_to else b"\n"
+            pending = data = b"\n" * (self._end[-1:] not in b"\n") + data
             try:
                 file.truncate(self._read_to)
-                file.seek(self._read_to)
-                pending = separator + data + b"\n"
                 while pending:
                     pending = pending[file.write(pending) :]
             except OSError:
                 file.truncate(self._read_to)
                 raise
-            self._read_to, self._line_count = file.tell(), self._line_count + 1
-            self._lines[record["key"]] = self._line_count, data
-            if "also" in record:
-                self._aliases[record["also"]] = record["key"]
+            self._index(data)
             self._seen = self._stamp(os.fstat(file.fileno()))
+            return self.lines[-1]
 
-    def keep_only(self, keys: Collection[str]) -> None:
-        """Drop the other records, and superseded ones."""
+    def keep_only(self, choose: Callable[[], Iterable[Line]]) -> None:
+        """`choose` is called with the file locked, and read to its end."""
         with self._locked():
-            kept = sorted(found for key, found in self._lines.items() if key in keys)
-            replace_file(self.path, (line + b"\n" for _, line in kept))
+            kept = sorted(choose(), key=lambda line: line.number)
+            replace_file(self.path, (line.data + b"\n" for line in kept))
+            self._forget()
 
     @staticmethod
     def _stamp(status: os.stat_result) -> tuple[int, int, int]:
@@ -108,45 +135,68 @@ class RecordFile:
                     # While we waited, another kernel may have pruned, and so replaced, the file.
                     if os.path.samestat(status, self.path.stat()):
                         if self._stamp(status) != self._seen:
-                            self._load(file)
+                            self._catch_up(file)
                         yield file
                         return
 
-    def _load(self, file: BinaryIO) -> None:
-        stamp = self._stamp(os.fstat(file.fileno()))
-        file.seek(0)
-        data = file.read()
-        lines = data.removeprefix(_BOM).splitlines()
-        torn = lines.pop() if lines and data.endswith(lines[-1]) and _is_torn(lines[-1]) else b""
-        numbered = ((number, line.strip()) for number, line in enumerate(lines, 1))
-        self._aliases = {}
-        self._lines = {self._key(number, line): (number, line) for number, line in numbered if line}
-        self._seen, self._line_count = stamp, len(lines)
-        self._read_to = len(data) - len(torn)
+    def _catch_up(self, file: BinaryIO) -> None:
+        stamp = inode, size, _ = self._stamp(os.fstat(file.fileno()))
+        has_grown = self._seen and inode == self._seen[0] and size > self._seen[1]
+        file.seek(self._read_to - len(self._end))
+        if not (has_grown and file.read(len(self._end)) == self._end):
+            self._forget()
+            file.seek(0)
+        try:
+            self._index(file.read())
+        except BaseException:
+            self._forget()
+            raise
+        self._seen = stamp
+
+    def _index(self, data: bytes) -> None:
+        """`data` is what follows the part that has been read."""
+        lines = data.splitlines()
+        if lines and data.endswith(lines[-1]) and _is_torn(lines[-1].removeprefix(_BOM)):
+            data = data.removesuffix(lines.pop())
+        if lines and not lines[0] and self._end[-1:] not in b"\n":
+            del lines[0]  # It only ends the line before.
+        for number, line in enumerate(lines, self._line_count + 1):
+            if line := line.removeprefix(_BOM).strip():
+                head = self._head(number, line)
+                self.lines.append(found := Line(number, head, line))
+                self._by_key.setdefault(head.key, {}).setdefault(head.nth, []).append(found)
+                if head.also and head.by:
+                    self._aliases[head.also] = head.key
+        self._line_count += len(lines)
+        self._read_to += len(data)
+        self._end = (self._end + data[-_OVERLAP:])[-_OVERLAP:]
 
     def fault(self, number: int, problem: str) -> BadInput:
         return BadInput(f"{self.path}, line {number}: {problem}")
 
-    def _key(self, number: int, line: bytes) -> str:
+    def _head(self, number: int, line: bytes) -> Head:
+        with contextlib.suppress(ValueError, RecursionError):
+            head = _decode_head(line)
+            if head.version <= VERSION and (line.isascii() or line.decode()):
+                return head
         if line.startswith(_CONFLICT):
             raise self.fault(
                 number, "there is a merge conflict. Delete the marker lines, and keep both sides."
             )
         try:
-            record = json.loads(line.decode().removeprefix("\ufeff"))
+            # Python's own JSON also has NaN and half characters, which agents send.
+            record = json.loads(line.decode())
             if record["version"] > VERSION:
                 raise self.fault(
                     number,
                     f"its format is version {record['version']}, and this acp-magic reads up to "
                     f"{VERSION}. Upgrade acp-magic.",
                 )
-            if "also" in record:
-                self._aliases[record["also"]] = str(record["key"])
-            return str(record["key"])
+            return msgspec.convert(record, Head)
         except UnicodeDecodeError:
             raise self.fault(number, "it is not UTF-8. Save the file as UTF-8.") from None
+        except LookupError, TypeError, msgspec.ValidationError:
+            raise self.fault(number, "it is not a record of acp-magic's.") from None
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise self.fault(number, f"it is not one whole JSON object ({cause}).") from None
-        except LookupError, TypeError:
-            raise self.fault(number, "it is not a record of acp-magic's.") from None

@@ -1,44 +1,124 @@
-"""What one conversation must keep out of recordings, exports and telemetry."""
+"""What one conversation must keep out of all that is saved or sent on."""
 
+import os
+import re
+import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import PurePath
 
-from acp_magic.core.turn import Turn
+from acp_magic.core.data import strings_in
+from acp_magic.core.text import printable
+from acp_magic.core.turn import WRITING_KINDS, Turn
 lazy from acp_magic.core.codec import encode
-lazy from acp_magic.recordings.redaction import Redactor, secrets_in
+lazy from acp_magic.recordings import secrets
+lazy from acp_magic.recordings.paths import shortened, with_placeholders
+lazy from acp_magic.recordings.redaction import Redactor
+lazy from acp_magic.recordings.secrets import Secret
+
+_MOST_NAMED_FILES = 50
+
+
+@lru_cache(maxsize=64)
+def _env_files(folder: str, _changed_at: float) -> list[str]:
+    """Its own, and where a loader of `.env` files would look above it."""
+    own = [os.path.join(folder, name) for name in os.listdir(folder) if secrets.is_env_file(name)]
+    return [*sorted(own), *(str(parent / ".env") for parent in PurePath(folder).parents)]
+
+
+@lru_cache(maxsize=64)
+def _in_environment(variables: tuple[tuple[str, str], ...], named: tuple[str, ...]) -> list[Secret]:
+    return secrets.in_variables(variables, named)
+
+
+def _at_hand(folder: str, named: tuple[str, ...]) -> list[Secret]:
+    found = list(_in_environment(tuple(os.environ.items()), named))
+    with suppress(OSError):
+        changed_at = os.stat(folder).st_mtime
+        # Two changes in quick succession may leave one time.
+        for file in _env_files(folder, changed_at if time.time() > changed_at + 1 else time.time()):
+            found += secrets.in_env_file(file, named)
+    return found
 
 
 class Privacy:
+    """It never forgets a secret, as a variable may be unset before its value is exported."""
+
     def __init__(self, folder: str, secret_env: list[str]) -> None:
-        self.folder, self._secret_env = folder, secret_env
-        #: Paths that mean nothing on another machine, with what to write instead.
+        self.folder, self.secret_env = folder, secret_env
+        #: Paths that mean nothing on another machine, each as it is seen from the working folder.
         self.folders = {folder: "."}
-        #: Known secrets that are in no variable here, such as those of a worker.
-        self.secrets: dict[str, str] = {}
-        # A dict keeps the order, which decides the label of a secret that has two names.
-        self._variables: dict[tuple[str, str], None] = {}
+        #: Those that were given to the agent or to its servers.
+        self.variables: dict[tuple[str, str], None] = {}
+        self._redactor: Redactor | None = None
+        self._named: tuple[str, ...] = ()
 
     def add_variables(self, *variables: Mapping[str, str]) -> None:
-        self._variables |= {pair: None for given in variables for pair in given.items()}
+        self.variables |= {pair: None for given in variables for pair in given.items()}
 
-    def _all_secrets(self) -> dict[str, str]:
-        return self.secrets | secrets_in(self._variables, self._secret_env)
+    def learn(self, found: Iterable[Secret]) -> Redactor:
+        known = self._redactor.secrets if self._redactor else ()
+        if (new := [secret for secret in found if secret not in known]) or not self._redactor:
+            self._redactor = Redactor([*known, *new])
+        return self._redactor
 
-    def redactor(self, *, paths: bool = True) -> Redactor:
-        return Redactor(self.folders if paths else None, self._all_secrets())
+    def look_again(self) -> Redactor:
+        """At the variables and `.env` files as they are now."""
+        named = self._named = tuple(self.secret_env)
+        return self.learn(
+            [*_at_hand(self.folder, named), *secrets.in_variables(self.variables, named)]
+        )
+
+    def look_at(self, turn: Turn) -> None:
+        """At what its tools came across."""
+        calls = list(turn.tools.values())
+        if not calls:
+            return
+        self.look_again()
+        named = "\n".join(text for call in calls for text in (call.command or "", *call.paths))
+        words = re.findall(r"""[^\s'"`=;()<>|&]+""", named) if ".env" in named else []
+        files = [
+            word for word in dict.fromkeys(words) if secrets.is_env_file(os.path.basename(word))
+        ]
+        for file in files[:_MOST_NAMED_FILES]:
+            path = os.path.join(turn.cwd, os.path.expanduser(file))
+            self.learn(secrets.in_env_file(path, self._named))
+        outputs = (call.output for call in calls if call.kind not in WRITING_KINDS)
+        self.learn(dict.fromkeys(secrets.in_output("\n".join(outputs))))
+
+    @property
+    def redactor(self) -> Redactor:
+        """The same one, for as long as no secret is added."""
+        if self._redactor is None or self._named != tuple(self.secret_env):
+            return self.look_again()
+        return self._redactor
+
+    def stored[T](self, data: T) -> T:
+        """Without secrets, and with placeholders for this machine's folders."""
+        return with_placeholders(self.redactor.data(data), self.folders)
+
+    def public[T](self, data: T) -> T:
+        """The same for people to read."""
+        return shortened(self.stored(data))
 
     def for_pickle(self, turn: Turn) -> Privacy:
         """With only the secrets that the turn itself holds, so that a pickle leaks no others."""
-        narrowed, redactor = Privacy(self.folder, []), self.redactor(paths=False)
-        redactor.turn({**encode(turn), "prompt": turn.prompt})
+        whole = "\n".join([turn.prompt, turn.text, *strings_in(encode(turn), with_keys=True)])
+        whole += printable(whole)
+        narrowed = Privacy(self.folder, [])
         narrowed.folders = self.folders
-        narrowed.secrets = {
-            s: label for s, label in self._all_secrets().items() if s in redactor.found
-        }
+        narrowed.learn(secret for secret in self.look_again().secrets if secret.text in whole)
         return narrowed
 
 
-def shared_redactor(privacies: Iterable[Privacy]) -> Redactor:
+def shared_privacy(privacies: Iterable[Privacy]) -> Privacy:
     """For a document of many turns: what is private to one agent may be in a prompt to another."""
     distinct = dict.fromkeys(privacies)
-    secrets = {secret: label for one in distinct for secret, label in one._all_secrets().items()}
-    return Redactor({one.folder: "." for one in distinct}, secrets)
+    by_folder = {one.folder: one for one in distinct}
+    for one in by_folder.values():
+        one.look_again()
+    shared = Privacy("", [])
+    shared.folders = dict.fromkeys(by_folder, ".")
+    shared.learn(dict.fromkeys(secret for one in distinct for secret in one.redactor.secrets))
+    return shared

@@ -1,46 +1,58 @@
 """Which turns come from the file, and which go into it."""
 
 import os
-import tempfile
-from collections.abc import Callable
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-lazy from rapidfuzz.fuzz import ratio
+from msgspec import convert
 
-from acp_magic.core.errors import BadInput, ReplayMiss
-from acp_magic.core.text import one_line
+from acp_magic.core.errors import BadInput
 from acp_magic.core.threads import ThreadStack
-from acp_magic.recordings.file import Record, RecordFile
-from acp_magic.recordings.keys import digest
+from acp_magic.recordings.answers import Answer, Events, Verdict, amendment, answers_in
+from acp_magic.recordings.claims import Caller, Claims
+from acp_magic.recordings.file import Line, RecordFile
+from acp_magic.recordings.keys import Request, digest
+from acp_magic.recordings.lineage import Lineage
+from acp_magic.recordings.use import Use
+from acp_magic.recordings.version_1 import OldLines
 
 MODES = ("auto", "replay", "record")
-_PARTS = {
-    "earlier": "the turns before it",
-    "files": "the starting files",
-    "attached": "what is attached",
-    "repeat": "the repeat number",
-}
+EDITS = "edits"
+
+
+class Slot(NamedTuple):
+    """Where one call's answer is, or will be."""
+
+    key: str
+    nth: int
+    check: str
+    caller: Caller
 
 
 class Recording:
-    """In force inside a `with` block. `used` holds the keys that its client has used so far."""
+    """In force inside a `with` block."""
 
     def __init__(
-        self, path: Path, mode: str, used: set[str], blocks: ThreadStack[Recording]
+        self, path: Path, mode: str, use: Use, claims: Claims, blocks: ThreadStack[Recording]
     ) -> None:
         override = os.environ.get("ACP_MAGIC_RECORD_MODE")
         for label, value in (("The mode", mode), ("ACP_MAGIC_RECORD_MODE", override or mode)):
             if value not in MODES:
                 raise BadInput(f"{label} must be one of {', '.join(MODES)}, not {value!r}.")
         self.mode = override or mode
-        self.path, self._used, self._blocks = path, used, blocks
-        self._base = os.getcwd()
+        self.path, self.use, self.claims, self._blocks = path, use, claims, blocks
+        #: The folder that all others are named from.
+        self.base = os.getcwd()
         if self.mode == "replay" and not self.path.exists():
             raise BadInput(f"There is no recording {self.path} to replay.")
         self.file = RecordFile(self.path)
         self.file.refresh()
+        self._lock = threading.Lock()
+        self._read_afresh()
 
     def __enter__(self) -> Self:
         self._blocks.push(self)
@@ -49,83 +61,117 @@ class Recording:
     def __exit__(self, *_: object) -> None:
         self._blocks.pop()
 
-    def name_of(self, folder: str) -> str | None:
-        """A session's folder as seen from where recording began; None if it is that one."""
-        scratch = os.path.realpath(tempfile.gettempdir())
-        same_drive = Path(folder).drive.lower() == Path(self._base).drive.lower()
-        shared = os.path.commonpath([self._base, folder]) if same_drive else ""
-        if Path(folder).is_relative_to(scratch) and not shared.startswith(scratch + os.sep):
-            # A temporary folder has another name each time.
-            return "/".join(["<temporary>", *Path(folder).relative_to(scratch).parts[1:]])
-        if folder == self._base:
-            return None
-        near = shared != os.path.dirname(shared)
-        return Path(os.path.relpath(folder, self._base)).as_posix() if near else Path(folder).name
+    @property
+    def only_replays(self) -> bool:
+        """No process may be started."""
+        return self.mode == "replay" or os.name != "posix"
 
-    def find(
-        self, request: Record, other_key: Callable[[], str] = str, *, fresh: bool = False
-    ) -> Record | None:
-        """The record to replay; None if the turn is to be run."""
-        if self.mode == "record" or (fresh and self.mode == "auto"):
-            return None
-        if record := self.file.get(digest(request)) or self.file.get(other_key()):
-            self._used.add(record["key"])
-        elif self.mode == "replay":
-            raise ReplayMiss(self._explain(request))
-        return record
+    @contextmanager
+    def reading(self, line: Line) -> Iterator[None]:
+        try:
+            yield
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            problem = f"its turn is damaged ({error!r}). Delete the line."
+            raise self.file.fault(line.number, problem) from None
 
-    def add(self, request: Record, **content: Any) -> Record:
+    def _read_afresh(self) -> None:
+        self._lines, self._lines_read = self.file.lines, 0
+        self._lineage, self._old = Lineage(), OldLines()
+
+    def _catch_up(self) -> None:
+        with self._lock:
+            if self._lines is not self.file.lines:
+                self._read_afresh()
+            for line in self._lines[self._lines_read :]:
+                if line.head.key == EDITS:
+                    with self.reading(line):
+                        self._lineage.add(convert(line.record()[EDITS], dict[str, list[str]]))
+                elif line.head.replaces or not line.head.by:
+                    self._old.add(line)
+                self._lines_read += 1
+
+    @property
+    def lineage(self) -> Lineage:
+        self._catch_up()
+        return self._lineage
+
+    @property
+    def old(self) -> OldLines:
+        self._catch_up()
+        return self._old
+
+    def claim(self, key: str, also: str, check: str, caller: Caller, *, counted: bool) -> Slot:
+        """`also` is the key with this machine's paths spelled out."""
+        self.file.refresh()
+        if not self.file.under(key) and self.file.under(theirs := self.file.key_for(also)):
+            key = theirs
+        nth = self.claims.take(key, check, caller, self.file.under(key)) if counted else 0
+        return Slot(key, nth, check, caller)
+
+    def answers(self, key: str, nth: int) -> list[Answer]:
+        lines = [line for line in self.file.under(key).get(nth, ()) if line.head.by]
+        if not lines:
+            return []
+        with self.reading(lines[-1]):
+            return answers_in(lines)
+
+    def _append(self, key: str, **content: Any) -> Line:
         now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
-        record = {"key": digest(request), "recorded": now, "request": request, **content}
-        self.file.append(record)
-        self._used.add(record["key"])
-        return record
+        given = {name: value for name, value in content.items() if value is not None}
+        return self.file.append({"key": key, "recorded": now, "by": self.use.author, **given})
 
-    def save_fact(self, request: Record, value: Any) -> None:
-        if (self.file.get(digest(request)) or {}).get("value") != value:
-            self.add(request, value=value)
-        self._used.add(digest(request))
+    def _append_to(self, slot: Slot, seal: str, **content: Any) -> Line:
+        cell, source, _ = slot.caller
+        nth = slot.nth or None
+        return self._append(slot.key, nth=nth, source=source, cell=cell, seal=seal, **content)
 
-    def prune(self) -> None:
-        """Drop what this kernel has neither replayed nor recorded."""
-        if self.mode == "replay":
-            return
-        if not self._used:
-            raise BadInput(
-                f"This kernel has used nothing in {self.path.name}, so pruning would empty it. "
-                "Run the notebook first."
-            )
-        self.file.keep_only(self._used)
+    def add(self, slot: Slot, seal: str, **content: Any) -> Answer:
+        line = self._append_to(slot, seal, **content)
+        self.use.note(answer := Answer(line, line.record()), slot.caller)
+        return answer
 
-    def _explain(self, request: Record) -> str:
-        def differences(other: Record) -> list[str]:
-            return [part for part in {**request, **other} if request.get(part) != other.get(part)]
+    def note_replay(self, slot: Slot, answer: Answer) -> None:
+        """A line says that another notebook's turn is ours too, so that its pruning spares it."""
+        self.use.replayed += 1
+        if not self.use.note(answer, slot.caller) and answer.line.head.by and not self.only_replays:
+            with suppress(OSError):  # A file that may not be written can still be replayed.
+                self._append_to(slot, answer.record["seal"])
 
-        asked = one_line(str(request.get("prompt") or request), 60)
-        lines = [f"{self.path.name} has no answer to {asked!r}."]
-        alike = (r["request"] for r in self.file.records() if isinstance(r.get("request"), dict))
-        others = [other for other in alike if ("prompt" in other) == ("prompt" in request)]
-        if nearest := _nearest(request, others, differences):
-            told = [
-                _PARTS.get(part)
-                or f"{part}: {_short(nearest.get(part))} then, {_short(request.get(part))} now"
-                for part in differences(nearest)
-            ]
-            then = one_line(str(nearest.get("prompt") or nearest), 60)
-            lines.append(f"The nearest recorded is {then!r}. It differs in {'; '.join(told)}.")
-        lines.append("To record it, run this cell in auto mode where the agent is installed.")
-        return "\n".join(lines)
+    def amend(self, slot: Slot, answer: Answer, events: Events) -> None:
+        stored = answer.record["turn"]["events"]
+        after, more = amendment(stored, events)
+        if more or after < len(stored):
+            line = self._append_to(slot, answer.record["seal"], after=after, events=more)
+            answer.add(line, line.record())
 
+    def verdict_on(self, answer: Answer, check: str) -> Verdict | None:
+        if check not in answer.verdicts:
+            return None
+        line, given = answer.verdicts[check]
+        with self.reading(line):
+            return convert(Verdict(**given), Verdict)
 
-def _short(value: object) -> str:
-    return "none" if value is None else repr(one_line(str(value), 60))
+    def add_verdict(self, slot: Slot, answer: Answer, verdict: Verdict) -> None:
+        given = verdict._asdict()
+        line = self._append_to(slot, answer.record["seal"], check=slot.check, verdict=given)
+        answer.add(line, line.record())
 
+    def add_edits(self, edits: dict[str, tuple[str, str]]) -> None:
+        self._append(EDITS, edits=edits)
 
-def _nearest(
-    request: Record, others: list[Record], differences: Callable[[Record], list[str]]
-) -> Record | None:
-    def distance(other: Record) -> float:
-        prompts = (str(side.get("prompt"))[:2000] for side in (request, other))
-        return (100 - ratio(*prompts)) / 20 + len(differences(other))
+    def fact(self, request: Request) -> tuple[Any, str | None] | None:
+        """Its value, and the digest of what that depends on."""
+        self.file.refresh()
+        for line in self.file.under(digest(request)).get(0, ())[-1:]:
+            try:
+                record = line.record()
+                return convert(record["value"], str | list[str] | bool), record.get("inputs")
+            except KeyError, ValueError:
+                raise self.file.fault(
+                    line.number, "its value is damaged. Delete the line."
+                ) from None
+        return None
 
-    return min(others, key=distance, default=None)
+    def save_fact(self, request: Request, value: Any, inputs: str | None = None) -> None:
+        if self.fact(request) != (value, inputs):
+            self._append(digest(request), request=request, value=value, inputs=inputs)

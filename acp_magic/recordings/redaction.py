@@ -1,44 +1,21 @@
-"""Keeping secrets, and the paths of this machine, out of what is written down."""
+"""Taking secrets out of text, and out of a turn."""
 
-import base64
-import os
 import re
-import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, takewhile
+from operator import eq
 from typing import Any
-from urllib.parse import quote
+lazy import base64
+lazy import zlib
 
+from acp_magic.core.data import map_strings, strings_in
 from acp_magic.core.text import printable
+from acp_magic.recordings.secrets import Secret
+from acp_magic.recordings.shapes import Span, keys_in, passwords_in
 
-_SECRET_NAME = re.compile(
-    r"(?i)KEY(?![a-z])|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION"
-    r"|(^|_)(PASS|PAT|DSN|AUTH)$|._PWD$"
-)
-_PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:([^/@\s]{6,})@")
-# Shorter values, such as "1" or "true", are settings; hiding them would shred the text.
-_SHORTEST_SECRET = 8
-
-
-@lru_cache(maxsize=4096)  # The whole environment is looked through for every turn.
-def _secrets_in(name: str, value: str, named: bool) -> tuple[str, ...]:
-    if named or (_SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET):
-        # A key of several lines may be quoted a line at a time, as in a diff.
-        lines = [line for line in value.splitlines() if len(line) >= 16]
-        bare = value.removeprefix("Bearer ").strip()
-        return value, bare, quote(bare, safe="", errors="replace"), *lines
-    return tuple(_PASSWORD_IN_URL.findall(value))
-
-
-def secrets_in(variables: Iterable[tuple[str, str]], named: Collection[str]) -> dict[str, str]:
-    """Each secret in these variables or in our own environment, with what to write instead."""
-    return {
-        secret: f"[redacted:{name}]"
-        for name, value in (*os.environ.items(), *variables)
-        for secret in _secrets_in(name, value, name in named)
-        if secret
-    }
+MARK = "[redacted:"
+_BESIDE = r"""(?:[ \t"'`*|:=,>]|\b(?:is|was|set|to)\b){1,12}"""
+_CONTEXT, _LONGEST_KEY = 200, 20_000
 
 
 def _binary_contents(patch: str) -> Iterator[str]:
@@ -47,80 +24,122 @@ def _binary_contents(patch: str) -> Iterator[str]:
         yield zlib.decompressobj().decompress(packed).decode(errors="replace")
 
 
+def _pattern(secret: Secret) -> str:
+    text = re.escape(secret.text)
+    if secret.anywhere:
+        return f"({text})"
+    return rf"(?i:{re.escape(secret.name)}){_BESIDE}({text})(?![\w-])"
+
+
 class Redactor:
-    """Shortens `folders` and the home folder too, so that a record reads the same anywhere.
+    def __init__(self, secrets: Iterable[Secret] = ()) -> None:
+        self.secrets = tuple(dict.fromkeys(secrets))
 
-    With None for `folders`, paths are left as they are.
-    """
+    def _spans(self, text: str) -> list[Span]:
+        """In order, and apart. Of two in one place the longer wins, and then a variable's name."""
+        found = [
+            Span(*match.span(1), f"{MARK}{secret.name}]")
+            for secret in self.secrets
+            if secret.text in text
+            for match in re.finditer(_pattern(secret), text)
+        ]
+        found += (*keys_in(text), *passwords_in(text))
+        spans: list[Span] = []
+        for span in sorted(found, key=lambda span: (span.start, -span.end)):
+            if spans and span.start < spans[-1].end:
+                spans[-1] = spans[-1]._replace(end=max(span.end, spans[-1].end))
+            else:
+                spans.append(span)
+        return spans
 
-    def __init__(self, folders: Mapping[str, str] | None, secrets: Mapping[str, str]) -> None:
-        #: The secrets and folders that it has come across so far.
-        self.found: set[str] = set()
-        home = os.path.expanduser("~")
-        places = {} if folders is None else {home: "~", os.path.realpath(home): "~", **folders}
-        places = {path: short for path, short in places.items() if path != os.path.dirname(path)}
-        self._replacements = {**places, **secrets}
-        # A folder is matched whole: /home/al is not in /home/alex, nor /data in /mnt/data.
-        self._pattern = re.compile(
-            "|".join(
-                re.escape(text) if text in secrets else rf"{re.escape(text)}(?![\w-]|\.\w)"
-                for text in sorted(self._replacements, key=len, reverse=True)
-            )
-            or "(?!)"
-        )
-        self._shallow = {path for path in places if path.count(os.sep) < 2 and path not in secrets}
-
-    def _matches(self, text: str) -> Iterator[re.Match[str]]:
-        for match in self._pattern.finditer(text):
-            within_a_longer_path = match.start() and text[match.start() - 1].isalnum()
-            if not (match[0] in self._shallow and within_a_longer_path):
-                self.found.add(match[0])
-                yield match
+    def finds(self, text: str) -> bool:
+        return bool(self._spans(text) or ("\x1b" in text and self._spans(printable(text))))
 
     def pieces(self, pieces: Sequence[str]) -> list[str]:
         """Text in pieces, any of whose boundaries may fall inside a secret."""
         redacted = self._replaced(pieces)
         # A terminal escape may split one too, as when grep colours a part of it.
-        shown = [printable(piece) for piece in redacted]
+        shown = [printable(piece) if "\x1b" in piece else piece for piece in redacted]
         unmasked = shown if shown == redacted else self._replaced(shown)
         return redacted if unmasked == shown else unmasked
 
     def _replaced(self, pieces: Sequence[str]) -> list[str]:
         whole = "".join(pieces)
-        matches = self._matches(whole)
-        match, position, result = next(matches, None), 0, []
+        spans = iter(self._spans(whole))
+        span, position, result = next(spans, None), 0, []
         for end in accumulate(map(len, pieces)):
             parts = []
-            while match and match.start() < end:
-                parts += [whole[position : match.start()], self._replacements[match[0]]]
-                position, match = match.end(), next(matches, None)
+            while span and span.start < end:
+                parts += [whole[position : span.start], span.label]
+                position, span = span.end, next(spans, None)
             result.append("".join([*parts, whole[position:end]]))
             position = max(position, end)
         return result
 
     def text(self, text: str) -> str:
-        return (
-            self.pieces([text])[0] if self._pattern.search(text) or not text.isprintable() else text
-        )
+        return self.pieces([text])[0] if self.finds(text) else text
 
-    def data(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self.text(str(value))
-        if isinstance(value, Mapping):
-            return {self.data(key): self.data(item) for key, item in value.items()}
-        return [self.data(item) for item in value] if isinstance(value, list | tuple) else value
+    def data[T](self, value: T) -> T:
+        """The very same value, if it holds no secret."""
+        has_any = self.finds("\n\0".join(strings_in(value, with_keys=True)))
+        return map_strings(self.text, value) if has_any else value
 
-    def turn(self, encoded: Mapping[str, Any]) -> dict[str, Any]:
-        events = [dict(entry) for entry in encoded["events"]]
+    def turn(self, encoded: dict[str, Any]) -> dict[str, Any]:
+        """The very same value, if it holds no secret."""
+        events = list(encoded["events"])
         for kind in ("text", "thought"):
-            spoken = [entry for entry in events if entry["event"] == kind]
-            for entry, text in zip(spoken, self.pieces([e["text"] for e in spoken]), strict=True):
-                entry["text"] = text
-        for entry in (entry for entry in events if entry["event"] == "changes"):
-            if [
-                match for text in _binary_contents(entry["patch"]) for match in self._matches(text)
-            ]:
-                entry.update(patch="", redacted=True)
-            entry["redacted"] |= self.text(entry["patch"]) != entry["patch"]
-        redacted: dict[str, Any] = self.data({**encoded, "events": events})
-        return redacted
+            places = [n for n, entry in enumerate(events) if entry["event"] == kind]
+            spoken = self.pieces([events[n]["text"] for n in places]) if places[1:] else ()
+            for n, text in zip(places, spoken, strict=False):
+                events[n] = events[n] | {"text": text}
+        for n, entry in enumerate(events):
+            if entry["event"] == "changes":
+                if any(map(self.finds, _binary_contents(entry["patch"]))):
+                    events[n] = entry | {"patch": "", "redacted": True}
+                elif self.finds(entry["patch"]):
+                    events[n] = entry | {"redacted": True}
+            elif entry["event"] == "tool" and self._is_a_word_alone(entry["changes"].get("output")):
+                events[n] = entry | {"changes": entry["changes"] | {"output": f"{MARK}password]"}}
+        return self.data(encoded if events == encoded["events"] else encoded | {"events": events})
+
+    def _is_a_word_alone(self, output: str | None) -> bool:
+        """As `echo $NAME` prints it."""
+        word = output.strip() if output and len(output) < 20 else ""
+        return len(word) > 3 and any(secret.text == word for secret in self.secrets)
+
+
+class Stream:
+    """For text that cannot be taken back once it is out. It holds back what may begin a secret."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        #: The line so far, and how much of it has been given out, as it was given.
+        self._redactor, self._text, self._given = redactor, "", ""
+
+    def feed(self, chunk: str, *, last: bool = False) -> str:
+        self._text += chunk
+        redacted = self._redactor.text(self._text)
+        # Letters that have gone out may turn out to be the start of a token.
+        start = sum(takewhile(bool, map(eq, self._given, redacted, strict=False)))
+        end = len(redacted) if last else max(self._settled(redacted), start)
+        self._given, rest = redacted[:end], redacted[end:]
+        if self._text.endswith(rest) and MARK not in rest and (last or end > start):
+            # A little stays, as a name there may make a secret of what follows.
+            self._given = "" if last else self._given.rpartition("\n")[2][-_CONTEXT:]
+            self._text = self._given + rest
+        return redacted[start:end]
+
+    def _settled(self, redacted: str) -> int:
+        is_in_key = re.search(r"-----BEGIN(?!.*-----END.*-----)", self._text, re.DOTALL)
+        if is_in_key and len(self._text) < _LONGEST_KEY:
+            return 0
+        if redacted.endswith("]") and not self._text.endswith("]"):
+            return redacted.rfind(MARK)  # It may go on.
+        word = re.split(r"[^!-~]", redacted[-_LONGEST_KEY:])[-1]
+        held = 0 if re.fullmatch(r"[A-Za-z]{0,12}[.,!?]?", word) else len(word)
+        for secret in self._redactor.secrets:
+            tail = redacted[-len(secret.text) :]
+            starts = (at for at, letter in enumerate(tail) if letter == secret.text[0])
+            held = max(
+                [held, *(len(tail) - at for at in starts if secret.text.startswith(tail[at:]))]
+            )
+        return len(redacted) - held

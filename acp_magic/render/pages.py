@@ -4,8 +4,13 @@ Sending the whole answer at each repaint is quadratic. So text that can no longe
 rendered once and frozen, and a repaint costs only as much as what is new.
 """
 
+import re
+from html import escape, unescape
+
+from acp_magic.core.events import PlanStep
 from acp_magic.core.text import printable
 from acp_magic.core.turn import Block, Passage, Turn
+from acp_magic.recordings.privacy import Privacy
 from acp_magic.render.budget import LEFT_OUT, Budget
 from acp_magic.render.bundle import aside_html
 from acp_magic.render.markdown import Document, outline
@@ -30,8 +35,8 @@ def split_settled(text: str) -> tuple[str, str]:
 
 
 class _Aside:
-    def __init__(self, block: Block, turn: Turn) -> None:
-        self._block, self._turn = block, turn
+    def __init__(self, block: Block, turn: Turn, privacy: Privacy) -> None:
+        self._block, self._turn, self._privacy = block, turn, privacy
         self._revision = -1
         self._html = ""
 
@@ -41,29 +46,42 @@ class _Aside:
         growing = isinstance(block, Passage) and block is self._turn.blocks[-1]
         slack = revision // 8 if growing and len(self._html) > _LONG_THOUGHT else 0
         if revision > self._revision + slack:
-            self._revision, self._html = revision, aside_html(block, self._turn)
+            self._revision, self._html = revision, self._redacted_html()
         return self._html
+
+    def _redacted_html(self) -> str:
+        """Nothing in it is highlighted, so a secret is in one piece, but it may be escaped."""
+        redactor, page = self._privacy.redactor, aside_html(self._block, self._turn)
+        if not redactor.finds(unescape(page)):
+            return page
+        return re.sub(r"(?<=>)[^<]+", lambda m: escape(redactor.text(unescape(m[0]))), page)
 
 
 class _Prose:
-    def __init__(self) -> None:
+    def __init__(self, privacy: Privacy) -> None:
+        self._privacy = privacy
         self.source = self._rendered = self._html = ""
 
     def html(self) -> str:
         if self.source is not self._rendered:
-            self._rendered, self._html = self.source, Document(self.source).html()
+            redacted = self._privacy.redactor.text(self.source)
+            self._rendered, self._html = self.source, Document(redacted).html()
         return self._html
 
 
 class Pages:
-    def __init__(self, turn: Turn) -> None:
-        self.turn, self.retractions = turn, turn.retractions
+    def __init__(self, turn: Turn, privacy: Privacy) -> None:
+        self.turn, self.retractions, self._privacy = turn, turn.retractions, privacy
         self._pages: list[list[_Aside | _Prose]] = []
         self._blocks_seen = 0
         self._passage: Passage | None = None
         self._chunks_seen = 0
-        self._tail = _Prose()
+        self._tail = _Prose(self._privacy)
         self._budget = Budget()
+
+    @property
+    def plan(self) -> list[PlanStep]:
+        return [PlanStep(*step) for step in self._privacy.redactor.data(self.turn.plan)]
 
     def render(self) -> list[str]:
         """Each call adds at most two pages, however much has arrived."""
@@ -71,11 +89,11 @@ class Pages:
         for block in self.turn.blocks[self._blocks_seen :]:
             self._blocks_seen += 1
             if isinstance(block, Passage) and not block.thought:
-                self._passage, self._chunks_seen, self._tail = block, 0, _Prose()
+                self._passage, self._chunks_seen, self._tail = block, 0, _Prose(self._privacy)
                 first, rest = self._tail, self._grow_passage()
                 new += [first, *rest] if first.source or block is self.turn.blocks[-1] else []
             elif self._budget.admits_aside():
-                new.append(aside := _Aside(block, self.turn))
+                new.append(aside := _Aside(block, self.turn, self._privacy))
                 self._budget.aside(aside.html())
         # The growing piece gets its own page, so that repainting it closes no open <details>.
         self._pages += [page for page in (new[:-1], new[-1:]) if page]
@@ -94,6 +112,6 @@ class Pages:
         settled, rest = split_settled(printable(self._tail.source))
         if not settled:
             return []
-        self._tail.source, self._tail = settled, _Prose()
+        self._tail.source, self._tail = settled, _Prose(self._privacy)
         self._tail.source = rest
         return [self._tail]

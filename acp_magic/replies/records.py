@@ -1,98 +1,254 @@
 """Putting a reply into a recording, and taking one out."""
 
+import posixpath
+from collections.abc import Callable
+from typing import Any
+
 from msgspec import convert
 
 from acp_magic.core import codec
+from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError
-from acp_magic.core.events import ANSWERED, Ended, Recorded
+from acp_magic.core.text import some_of
 from acp_magic.core.turn import Turn
-from acp_magic.recordings.file import Record
-from acp_magic.recordings.keys import Request, digest, is_known
+from acp_magic.recordings import paths, version_1
+from acp_magic.recordings.answers import Answer, Verdict
+from acp_magic.recordings.keys import UNREAD, Request, digest, folder_name
+from acp_magic.recordings.lineage import ABSENT
+from acp_magic.recordings.misses import miss, nearest
 from acp_magic.recordings.recording import Recording
+from acp_magic.recordings.shapes import keys_in
+from acp_magic.replies.reads import Reads, changed_files
 from acp_magic.replies.reply import Reply
+
+_DENIED = (
+    "A request was denied when this turn was recorded, and a replay gives that same answer. "
+    "To be asked again, add --fresh."
+)
 
 
 def _seal(reply: Reply, request: Request) -> str:
     """Computed once, so that late text does not change the keys of the turns that follow."""
     if reply.seal is None:
-        turn = reply.turn
+        turn, privacy = reply.turn, reply.privacy
         calls = [(call.command or call.title, call.status) for call in turn.tools.values()]
-        outcome = [turn.text, calls, turn.changes and turn.changes.patch]
-        reply.seal = digest([request, reply.privacy.redactor().data(outcome)])
+        outcome = privacy.redactor.data([turn.text, calls, turn.changes and turn.changes.patch])
+        reply.seal = digest([request, outcome, reply.reads.read])
     return reply.seal
 
 
-def _public_request(reply: Reply, recording: Recording, *, paths: bool = True) -> Request:
-    """With no secret or path in it, and with the turns before it as one digest."""
+def _requests(reply: Reply, recording: Recording) -> tuple[Request, Request]:
+    """With no secret in it: as it is on any machine, and with this one's paths spelled out."""
     unsealed, earlier = [], reply.earlier
     while earlier and earlier.seal is None:
         unsealed.append(earlier)
         earlier = earlier.earlier
     for older in reversed(unsealed):  # In a loop, as a long conversation would overflow the stack.
-        _seal(older, _public_request(older, recording))
-    request: Request = reply.privacy.redactor(paths=paths).data(reply.request)
+        _seal(older, _requests(older, recording)[0])
+    privacy, prompt = reply.privacy, reply.turn.prompt
+    literal = privacy.redactor.data(dict(reply.request))
+    known = {secret.text for secret in privacy.redactor.secrets}
+    tokens = [prompt[a:b] for a, b, _ in keys_in(prompt)] if literal["prompt"] != prompt else []
     more = {
-        # Arguments may hold a secret that no variable gives away.
-        "args": "args" in request and digest(request["args"]),
-        "folder": recording.name_of(reply.privacy.folder),
+        "folder": folder_name(privacy.folder, recording.base),
         "earlier": reply.earlier and reply.earlier.seal,
+        "tokens": (typed := [token for token in tokens if token not in known]) and digest(typed),
     }
-    return {**request, **{name: value for name, value in more.items() if value}}
+    portable = paths.with_placeholders(literal, {privacy.folder: "."})
+    if reply.attachments:
+        digests = {one.name: (one.portable or one.digest)[:16] for one in reply.attachments}
+        portable["attached"] = privacy.redactor.data(digests)
+    for request in (portable, literal):
+        # Arguments may hold a secret that nothing gives away.
+        request |= {"args": digest(request["args"])} if "args" in request else {}
+        request |= {name: value for name, value in more.items() if value}
+    return portable, literal
 
 
-def _literal_key(reply: Reply, recording: Recording) -> str:
-    """A second key, for a prompt that spells out a path which only the author has."""
-    return digest(_public_request(reply, recording, paths=False))
+class Place:
+    """One reply's place in a recording."""
 
+    def __init__(self, reply: Reply, recording: Recording) -> None:
+        self._reply, self.recording = reply, recording
+        self._request, literal = _requests(reply, recording)
+        self._key, self._also = digest(self._request), digest(literal)
+        # A batch that runs again resumes itself, and its repeats are in the key.
+        self._counted = not reply.in_batch
+        self._slot = recording.claim(
+            self._key, self._also, reply.check_label, reply.caller, counted=self._counted
+        )
+        self.answer: Answer | None = None
+        self._replaces: str | None = None
 
-def _turn_of(record: Record, like: Turn) -> Turn:
-    turn = codec.decode(record["turn"], like.agent, like.prompt, ".")
-    if sum(isinstance(event, Ended) for event in turn.events) != 1:
-        raise ValueError("it must have one ending")
-    turn.add(Recorded(convert(record["recorded"], str)))
-    return turn
+    @property
+    def is_version_1(self) -> bool:
+        return self.answer is not None and not self.answer.line.head.by
 
+    def path_of(self, name: str) -> str:
+        """A file as the whole recording knows it."""
+        return posixpath.normpath(posixpath.join(self._request.get("folder", ""), name))
 
-def replay(reply: Reply, recording: Recording, *, fresh: bool) -> Turn | None:
-    request = _public_request(reply, recording)
-    record = recording.find(request, lambda: _literal_key(reply, recording), fresh=fresh)
-    if record is None:
+    def _changed(self, record: dict[str, Any]) -> list[str]:
+        def relates(name: str, then: str, now: str) -> bool:
+            return self.recording.lineage.relates(self.path_of(name), then, now)
+
+        reply = self._reply
+        read = convert(record.get("read", {}), dict[str, str])
+        servers = convert(record.get("servers", {}), dict[str, str])
+        # A patch fits only the very files that it was made from.
+        changed = changed_files(read, reply.privacy.folder, None if reply.origin else relates)
+        moved = (name for name, now in reply.servers.items() if servers.get(name, now) != now)
+        return [*changed, *(f"the MCP server {name}" for name in moved)]
+
+    def _old_answer(self, check: object, files: Callable[[], str]) -> Answer | None:
+        reply, recording, privacy = self._reply, self.recording, self._reply.privacy
+        request = {**reply.request, "earlier": self._request.get("earlier")}
+        literal = version_1.without_secrets(request, privacy.variables, privacy.secret_env)
+        found = []
+        for line in recording.old.find(
+            literal, check, privacy.folders, privacy.folder, recording.base
+        ):
+            with recording.reading(line):
+                isolated = bool(reply.origin)
+                found.append(
+                    version_1.fitting(line, recording.file, isolated=isolated, files=files)
+                )
+        fitting = [answer for answer in found if answer]
+        return max(fitting, key=lambda one: reply.check_label in one.verdicts, default=None)
+
+    def find(
+        self, check: object, files: Callable[[], str], *, fresh: bool, inherits: bool
+    ) -> Turn | None:
+        """The turn to replay; None if it is to be run.
+
+        `files` is for version 1, and so is `inherits`: there a follow-up took over no check.
+        """
+        recording, slot = self.recording, self._slot
+        answers = recording.answers(slot.key, slot.nth)
+        old = self._old_answer(check, files) if recording.old and not answers else None
+        if recording.mode == "record" or (fresh and recording.mode == "auto"):
+            self._replaces = old.line.head.key if old else None
+            return None
+        changed: list[str] = []
+        for answer in [old] if old else answers:
+            with recording.reading(answer.line):
+                if outdated := self._changed(answer.record):
+                    changed = changed or outdated
+                    continue
+                return self._adopt(answer, isinstance(check, str) and not (old and inherits))
+        if recording.mode == "replay":
+            raise miss(recording.file, self._request, self._reason(changed))
         return None
-    try:
-        turn, seal = _turn_of(record, reply.turn), convert(record["seal"], str)
-    except (LookupError, TypeError, ValueError) as error:
-        problem = f"its turn is damaged ({error!r}). Delete the line."
-        raise recording.file.fault(record["line"], problem) from None
-    reply.seal, reply.replayed = seal, True
-    return turn
 
+    def _reason(self, changed: list[str]) -> str:
+        record, differs = ({}, "") if changed else nearest(self.recording.file, self._request)
+        if record.get("request") == self._request and record.get("by"):
+            return "Equal calls each have an answer of their own, and it has none for this one."
+        if record.get("request", {}).get("prompt") == self._request["prompt"]:
+            changed = self._changed(record)
+        named = f"Since it was recorded, this has changed: {some_of(changed)}." * bool(changed)
+        return " ".join(filter(None, (differs, named)))
 
-def is_whole(reply: Reply) -> bool:
-    """It is an answer, with the patch and the verdict that were asked for."""
-    turn = reply.turn
-    lacks_patch = reply.origin and turn.changes is None
-    lacks_verdict = ("check" in reply.request or turn.check) and reply.passed is None
-    return turn.status in ANSWERED and not (lacks_patch or lacks_verdict)
+    def _adopt(self, answer: Answer, needs_verdict: bool) -> Turn:
+        reply, recording, record = self._reply, self.recording, answer.record
+        turn = self._decoded(answer, paths.expanded(record["turn"], reply.privacy.folder))
+        lacks_verdict = turn.status in ev.SCORABLE and reply.check_label not in answer.verdicts
+        if needs_verdict and lacks_verdict and recording.mode == "replay":
+            reason = f"It has the turn, but no verdict of the check {reply.check_label!r}."
+            raise miss(recording.file, self._request, reason)
+        reply.seal, reply.replayed = convert(record["seal"], str), True
+        reply.cli_version = convert(record.get("cli"), str | None)
+        reply.reads = Reads(record.get("read", {}), {})
+        recording.note_replay(self._slot, answer)
+        self.answer = answer
+        return turn
 
+    def _decoded(self, answer: Answer, data: object) -> Turn:
+        like = self._reply.turn
+        turn = codec.decode(data, like.agent, like.prompt, self._reply.privacy.folder)
+        if sum(isinstance(event, ev.Ended) for event in turn.events) != 1:
+            raise ValueError("it must have one ending")
+        turn.add(ev.Recorded(convert(answer.record["recorded"], str)))
+        return turn
 
-def save(reply: Reply, recording: Recording) -> None:
-    if not is_known(reply.request):
-        raise AcpError("an attachment, or a value that its check uses, cannot be read in full.")
-    request = _public_request(reply, recording)
-    literal = _literal_key(reply, recording)
-    record = recording.add(
-        request,
-        **({} if literal == digest(request) else {"also": literal}),
-        seal=_seal(reply, request),
-        turn=reply.privacy.redactor().turn(codec.encode(reply.turn)),
-    )
-    reply.shown = _turn_of(record, reply.turn)
+    @property
+    def verdict(self) -> Verdict | None:
+        """What this check said last time."""
+        found = self.recording.verdict_on(self.answer, self._slot.check) if self.answer else None
+        return found and Verdict(*paths.expanded(found, self._reply.privacy.folder))
+
+    def _stored_turn(self) -> dict[str, Any]:
+        reply, folders = self._reply, self._reply.privacy.folders
+        public = reply.privacy.redactor.turn(codec.encode(reply.turn))
+        events = [event for event in public["events"] if event["event"] != "check"]
+        stored = paths.with_placeholders(public | {"events": events}, folders)
+        for event, entry in zip(events, stored["events"], strict=True):
+            if event["event"] == "changes":
+                entry["patch"] = paths.patch_with_placeholders(event["patch"], folders)
+        return stored
+
+    def save(self) -> None:
+        """The turn, or what has been added to it since it was saved."""
+        reply, recording = self._reply, self.recording
+        if self.answer:
+            recording.amend(self._slot, self.answer, self._stored_turn()["events"])
+            return
+        if UNREAD in self._request.get("attached", {}).values():
+            raise AcpError("an attachment cannot be read in full.")
+        read, edits = reply.reads
+        if edits:
+            recording.add_edits({self.path_of(name): edits[name] for name in sorted(edits)})
+        self.answer = recording.add(
+            self._slot,
+            _seal(reply, self._request),
+            also=None if self._also == self._slot.key else self._also,
+            replaces=self._replaces,
+            cli=reply.cli_version,
+            request=self._request,
+            read=read or None,
+            edited=sorted(name for name, (before, _) in edits.items() if before != ABSENT) or None,
+            servers=reply.servers or None,
+            turn=self._stored_turn(),
+        )
+
+    def save_verdict(self) -> None:
+        reply, answer = self._reply, self.answer
+        if answer and (check := reply.turn.check) and check.passed is not None:
+            output, problem = reply.privacy.stored((check.output, check.problem))
+            verdict = Verdict(check.passed, output, problem, reply.check_inputs)
+            if verdict != self.recording.verdict_on(answer, self._slot.check):
+                key, nth = answer.line.head.key, answer.line.head.nth
+                self.recording.add_verdict(self._slot._replace(key=key, nth=nth), answer, verdict)
+
+    def shown(self) -> Turn | None:
+        """As it is in the file, so that a card is the same on every run and on every machine."""
+        if self.answer is None:
+            return None
+        stored = paths.shortened(self.answer.record["turn"])
+        turn = self._decoded(self.answer, self._reply.privacy.redactor.turn(stored))
+        turn.cwd = "."
+        denied = (call for call in turn.tools.values() if call.status == "denied")
+        # A notebook that was saved with version 1 must still pass nbval.
+        if any(c.decided_by in ("user", "nobody", "on_permission") for c in denied):
+            turn.add(ev.Notice(_DENIED, shown=not self.is_version_1))
+        if check := self._reply.turn.check:
+            told = self._reply.privacy.public((check.check, check.output, check.problem))
+            turn.add(ev.Checked(told[0], check.passed, *told[1:]))
+        return turn
+
+    def give_back(self) -> None:
+        if self.answer is None and self._counted:
+            key, nth, check, caller = self._slot
+            self.recording.claims.give_back(key, check, caller, nth)
 
 
 def save_earlier(replies: list[Reply], recording: Recording) -> int:
-    """Returns how many could not be saved, as their files or data were not read at the time."""
-    answers = [r for r in replies if is_whole(r) and r.shown is None and not r.replayed]
-    known = [r for r in answers if is_known(r.request)]
+    """Returns how many could not be saved, as their data was not read at the time."""
+    answers = [r for r in replies if r.is_whole and r.shown is None and not r.replayed]
+    known = [r for r in answers if all(one.digest != UNREAD for one in r.attachments)]
     for reply in known:
-        save(reply, recording)
+        place = Place(reply, recording)
+        place.save()
+        place.save_verdict()
+        reply.shown = place.shown()
     return len(answers) - len(known)

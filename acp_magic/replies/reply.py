@@ -3,22 +3,24 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
 from acp_magic.agents.registry import Registry
 from acp_magic.core.errors import AcpError, AgentExited, BadInput
-from acp_magic.core.events import Event, PlanStep, Recorded, Status
+from acp_magic.core.events import ANSWERED, Event, PlanStep, Recorded, Status
 from acp_magic.core.text import one_line
 from acp_magic.core.turn import ToolCall, Turn
-from acp_magic.recordings.privacy import Privacy, shared_redactor
+from acp_magic.recordings.claims import Caller
+from acp_magic.recordings.privacy import Privacy, shared_privacy
 lazy from acp_magic.core import codec
 lazy from acp_magic.core.answers import code_in, json_in
-lazy from acp_magic.recordings.redaction import Redactor
 lazy from acp_magic.render.bundle import bundle
 lazy from acp_magic.render.export import transcript
 lazy from acp_magic.replies.export import destination, write
+lazy from acp_magic.replies.reads import Reads, Watch, reads_of
 lazy from acp_magic.workspaces.base import Base
 lazy from acp_magic.workspaces.patch import Patch
 
@@ -26,7 +28,7 @@ lazy from acp_magic.workspaces.patch import Patch
 _pickled_sessions: WeakValueDictionary[bytes, Any] = WeakValueDictionary()
 _PICKLED = (
     *("turn", "session_id", "origin", "base", "number"),
-    *("replayed", "attachments", "began_at", "shown"),
+    *("replayed", "attachments", "began_at", "shown", "cli_version"),
 )
 
 
@@ -42,16 +44,26 @@ class Reply[Session = Any]:
     request: Mapping[str, Any] = frozendict()
     earlier: Reply | None = None
     seal: str | None = None
+    #: What else a recording keeps: where the call came from, the target of each MCP server, the
+    #: check's name, and a digest of what the check could read.
+    caller = Caller()
+    in_batch = False
+    servers: Mapping[str, str] = frozendict()
+    check_label = ""
+    check_inputs: str | None = None
+    watch: Watch | None = None
+    #: The turn without its secrets, and what that was made from.
+    _redacted: tuple[Turn, object] | None = None
     #: Called when the agent adds to a turn that it had already ended.
     on_amended: Callable[[], None] | None = None
 
     def __init__(
         self,
         turn: Turn,
-        session: Session,
+        session: Session | None,
         session_id: str,
         privacy: Privacy,
-        agents: Registry,
+        agents: Registry | None,
         origin: Path | None,
         base: Base | None,
     ) -> None:
@@ -70,6 +82,7 @@ class Reply[Session = Any]:
         self.began_at = time.time()
         #: The turn as it was recorded, so that this run looks as its replays will.
         self.shown: Turn | None = None
+        self.cli_version: str | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the request and the session, which hold the agent's environment."""
@@ -88,8 +101,8 @@ class Reply[Session = Any]:
         """Its conversation, for a follow-up."""
         if self._session is None:
             raise AgentExited(
-                f"This reply was unpickled, and its session {self.session_id} belongs to another "
-                "process. Start a new one with acp.ask()."
+                f"This reply was unpickled or loaded, and its session {self.session_id} belongs to "
+                "another process. Start a new one with acp.ask()."
             )
         return self._session
 
@@ -144,7 +157,7 @@ class Reply[Session = Any]:
             raise BadInput("Only a turn run with --isolate has changes to apply.")
         if self.turn.changes.redacted:
             raise BadInput(
-                "A secret or a private path was taken out of this patch when it was recorded, so "
+                "A secret was taken out of this patch when it was saved, so "
                 "it is no longer the agent's. Ask again with --fresh."
             )
         return self.base.apply(patch, self.origin)
@@ -152,12 +165,12 @@ class Reply[Session = Any]:
     @property
     def outcome(self) -> dict[str, Any]:
         """What comparisons and batches add to `metrics`."""
-        turn = self.turn
+        turn = self.redacted
         return {
             "denied": sum(call.status == "denied" for call in self.tool_calls),
             "tests_changed": bool(turn.changes.test_files) if turn.changes else None,
             "error": str(turn.error) if turn.error else turn.check and turn.check.problem,
-            "text": self.text,
+            "text": turn.text,
         }
 
     @property
@@ -182,7 +195,7 @@ class Reply[Session = Any]:
             "passed": self.passed,
             "sandboxed": turn.sandboxed,
             "replayed": self.replayed,
-            "prompt": turn.prompt,
+            "prompt": self.privacy.redactor.text(turn.prompt),
         }
 
     @property
@@ -195,22 +208,62 @@ class Reply[Session = Any]:
                 **place,
                 "subject": call.command or call.url or ", ".join(call.files) or None,
             }
-            for call in self.tool_calls
+            for call in self.redacted.tools.values()
         ]
 
     @property
     def version(self) -> str:
         """That of the agent's program, as an export states it."""
         if self.replayed:
-            return "recorded"
+            return f"{self.cli_version}, recorded" if self.cli_version else "recorded"
+        if self.cli_version:
+            return self.cli_version
         agents, agent = self._agents, self.turn.agent
         return (agents and agent in agents.ids and agents.get(agent).version) or "version unknown"
 
-    def public_turn(self, *also: Redactor) -> Turn:
+    @property
+    def is_whole(self) -> bool:
+        """It is an answer, with the patch that was asked for."""
+        return self.status in ANSWERED and not (self.origin and self.turn.changes is None)
+
+    @cached_property
+    def reads(self) -> Reads:
+        watch, privacy = self.watch or Watch(self.began_at, True), self.privacy
+        found = reads_of(self.turn, watch, privacy.folder, privacy.folders, self.origin)
+        self.watch = None  # It may hold a whole folder's listing.
+        return found
+
+    def encoded(self) -> dict[str, Any]:
+        """The turn as JSON data, without its secrets."""
+        turn, redactor = self.turn, self.privacy.redactor
+        made_from = turn, len(turn.events), redactor
+        public = redactor.turn(whole := codec.encode(turn, with_passing=True))
+        redacted = turn if public is whole else codec.decode(public, turn.agent, "", turn.cwd)
+        redacted.recorded = turn.recorded
+        self._redacted = redacted, made_from
+        return public
+
+    @property
+    def redacted(self) -> Turn:
+        """The turn without its secrets."""
+        made_from = self.turn, len(self.turn.events), self.privacy.redactor
+        if not self._redacted or self._redacted[1] != made_from:
+            self.encoded()
+        assert self._redacted
+        return self._redacted[0]
+
+    @property
+    def card(self) -> Turn:
+        """The turn as it is drawn."""
+        return self.shown or self.redacted
+
+    def public_turn(self, shared: Privacy | None = None) -> Turn:
         """A copy with no secret and no path of this machine in it."""
-        encoded, prompt = codec.encode(self.turn), self.turn.prompt
-        for redactor in (self.privacy.redactor(), *also):
-            encoded, prompt = redactor.turn(encoded), redactor.text(prompt)
+        private = (shared or self.privacy).redactor.turn(codec.encode(self.turn))
+        encoded, prompt = self.privacy.public((private, self.turn.prompt))
+        if shared and shared.folders.keys() != {self.privacy.folder}:
+            encoded = shared.public(encoded)
+        prompt = shared.public(prompt) if shared else prompt
         public = codec.decode(encoded, self.turn.agent, prompt, ".")
         if recorded := (self.shown or self.turn).recorded:
             public.add(Recorded(recorded))
@@ -224,10 +277,11 @@ class Reply[Session = Any]:
         return self.text
 
     def __repr__(self) -> str:
-        return f"<Reply from {self.turn.agent}, {self.status}: {one_line(self.text, 60)!r}>"
+        start = one_line(self.redacted.text, 60)
+        return f"<Reply from {self.turn.agent}, {self.status}: {start!r}>"
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        return bundle(self.shown or self.turn)
+        return bundle(self.card)
 
 
 def export_replies(replies: Sequence[Reply], path: str | os.PathLike[str]) -> Path:
@@ -235,6 +289,6 @@ def export_replies(replies: Sequence[Reply], path: str | os.PathLike[str]) -> Pa
     path = destination(path)
     if not replies:
         raise BadInput("There is nothing to export yet: no agent has answered.")
-    redactor = shared_redactor(reply.privacy for reply in replies)
-    turns = [reply.public_turn(redactor) for reply in replies]
+    shared = shared_privacy(reply.privacy for reply in replies)
+    turns = [reply.public_turn(shared) for reply in replies]
     return write(transcript(turns, [reply.version for reply in replies]), path)

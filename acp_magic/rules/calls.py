@@ -1,7 +1,6 @@
 """What a tool call says beyond its kind."""
 
 import os
-from collections.abc import Iterator
 
 from acp_magic.core.turn import ToolCall
 from acp_magic.rules.paths import as_path
@@ -20,15 +19,3 @@ def folder_of(call: ToolCall, cwd: str) -> str:
     given = call.input if isinstance(call.input, dict) else {}
     named = (given[key] for key in _FOLDER_KEYS if isinstance(given.get(key), str))
     return os.path.join(cwd, as_path(next(named, "")))
-
-
-def strings_in(value: object) -> Iterator[str]:
-    pending = [value]
-    while pending:
-        match pending.pop():
-            case str(text):
-                yield text
-            case dict(mapping):
-                pending.extend(mapping.values())
-            case list(items):
-                pending.extend(items)

@@ -8,9 +8,10 @@ from functools import cached_property
 from itertools import islice
 from urllib.parse import unquote
 
+from acp_magic.core.data import strings_in
 from acp_magic.core.turn import WRITING_KINDS, ToolCall
 from acp_magic.rules import paths, programs, urls
-from acp_magic.rules.calls import READING_KINDS, folder_of, mcp_name, strings_in
+from acp_magic.rules.calls import READING_KINDS, folder_of, mcp_name
 from acp_magic.rules.rule import Rule
 from acp_magic.rules.shell import Script, Unreadable
 from acp_magic.rules.words import Word

@@ -93,15 +93,15 @@ class Referee(NamedTuple):
 
     def by_function(
         self,
-        call: Callable[[Contents], tuple[Score, bool]],
-        before: Contents,
-        after: Contents,
+        call: Callable[[Contents | None], tuple[Score, bool]],
+        sides: Callable[[], tuple[Contents, Contents]],
         protect: Sequence[str],
     ) -> Score:
-        """`call` scores some edits, and says whether the function looked at their copy."""
-        score, looked = call(after)
+        """`call` scores some edits, or the patch, and says whether their copy was looked at."""
+        score, looked = call(None)
         if not (score.passed and looked) or protect == NOTHING:
             return score
+        before, after = sides()
         guarded = self._protection("", protect, None).restored(before, after)
         if may_exit(before, guarded):
             return score.failing(

@@ -10,9 +10,11 @@ lazy from datetime import datetime
 
 from acp_magic.core.errors import AgentExited, BadInput
 from acp_magic.core.options import Options, PromptKeywords
+from acp_magic.core.settings import Settings
 from acp_magic.core.signatures import lists_keywords
 from acp_magic.core.turn import Turn
 from acp_magic.recordings.recorder import Recorder
+from acp_magic.replies.journal import note_turn
 from acp_magic.replies.reply import Reply, export_replies
 from acp_magic.sessions.inputs import checked_prompt, only_inspecting
 from acp_magic.turns import interrupts, loop
@@ -29,6 +31,7 @@ class Owner(Protocol):
     """What a session needs from the store that made it."""
 
     recorder: Recorder
+    settings: Settings
 
     def options(self, keywords: Mapping[str, Any], accepted: Any) -> Options: ...
     def turn_ended(self, session: Session, run: Run) -> None: ...
@@ -198,8 +201,8 @@ class Session:
         origin = isolation.origin.selection.origin if isolation else None
         base = isolation.base if isolation else None
         reply = Reply(turn, self, self.id, conversation.privacy, conversation.agents, origin, base)
-        reply.attachments = options["attachments"]
-        return Run(
+        reply.attachments, reply.caller = options["attachments"], self.owner.recorder.caller
+        run = Run(
             conversation,
             reply,
             only_inspecting(options) if isolation else options,
@@ -209,6 +212,8 @@ class Session:
             on_event,
             self._turn_ended,
         )
+        run.journal = note_turn if self.owner.settings.history else None
+        return run
 
     def _options(self, keywords: Mapping[str, Any]) -> Options:
         if error := self.conversation.killed_error():

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -154,16 +153,20 @@ class SessionStore:
         if (options["exclude"] or options["share"]) and not (options["isolate"] or recorded_check):
             raise BadInput("--exclude and --share shape a private copy, so they need --isolate.")
 
-    def origin(self, options: Options, ref: str | None = None) -> Origin:
-        """The starting files for private copies. The caller must release it."""
+    def origin(self, options: Options, ref: str | None = None, *, is_kept: bool = False) -> Origin:
+        """The starting files for private copies. The caller must release it.
+
+        `is_kept` says that verdicts on them may be used again, even with no recording.
+        """
         selection = Selection(
             folder_of(options), options["exclude"], options["share"], ref, options["hide"]
         )
         recording = self.recorder.current
-        only_replays = bool(recording and (recording.mode == "replay" or os.name != "posix"))
+        only_replays = bool(recording and recording.only_replays)
+        with_inputs = bool(recording or is_kept) and isinstance(options["check"], str)
         with self._lock:
             self._storage = self._storage or Storage()
-        return Origin(selection, self._storage, only_replays=only_replays)
+        return Origin(selection, self._storage, only_replays=only_replays, with_inputs=with_inputs)
 
     def create(
         self, target: Target, options: Options, origin: Origin | None, setup: str | None = None

@@ -11,7 +11,9 @@ from typing import Any
 lazy from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
 from acp_magic.context import describe
-from acp_magic.context.reprs import MAX_TEXT
+from acp_magic.context.fingerprint import Fingerprint
+from acp_magic.context.reprs import MAX_TEXT, own_repr
+from acp_magic.context.source import source_of
 from acp_magic.core.errors import BadInput
 from acp_magic.core.text import one_line
 from acp_magic.tools.tool import Result, Tool, require_mcp
@@ -66,6 +68,16 @@ def _result(value: object) -> Result:
     return Result(described.text, [described.image] if described.image else [])
 
 
+def _source(function: Any) -> str:
+    if isinstance(function, partial):
+        bound = Fingerprint(portable=True)
+        bound.add([function.args, function.keywords])
+        return _source(function.func) + bound.digest()
+    code = getattr(function, "__code__", None)
+    written = source_of(function if inspect.isroutine(function) else type(function))
+    return written or (own_repr([code.co_code, code.co_consts, code.co_names]) if code else "")
+
+
 def function_tool(function: Callable[..., Any]) -> Tool:
     name = _name_of(function)
     parameters = _parameters(name, function)
@@ -102,4 +114,5 @@ def function_tool(function: Callable[..., Any]) -> Tool:
         return _result(function(*positional, **values))
 
     documented = function.func if isinstance(function, partial) else function
-    return Tool(name, inspect.getdoc(documented) or f"Call the user's {name}().", schema, call)
+    description = inspect.getdoc(documented) or f"Call the user's {name}()."
+    return Tool(name, description, schema, call, source=_source(function))

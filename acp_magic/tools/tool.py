@@ -47,6 +47,8 @@ class Tool:
     action: Callable[[dict[str, Any]], Result] = field(repr=False)
     #: It runs code that the agent wrote.
     runs_code: bool = False
+    #: For one of the user's: its source, and the arguments that are bound to it.
+    source: str = field(default="", repr=False)
 
     def run(self, arguments: dict[str, Any]) -> Result:
         """Raises nothing but KeyboardInterrupt."""

@@ -42,6 +42,8 @@ class Conversation:
         #: The options that stay from turn to turn, and those from before the first turn.
         self.launch = self.first_launch = launch
         self.history = History()
+        #: That of the agent's program, if finding the program told it.
+        self.version: str | None = None
         self.transport: Transport | None = None
         #: Its process was taken over from another session, and must be reset before a prompt.
         self.reused = False
@@ -75,6 +77,7 @@ class Conversation:
             found = self.agents.first_installed([self.launch.agent.id])
             agent = with_state(found.definition) if self.isolation else found.definition
             self.launch = self.launch._replace(agent=agent, program=found.path or "")
+            self.version = found.version
 
     def launch_with(self, options: Options) -> Launch:
         """Options that are not given stay as they were."""

@@ -1,8 +1,10 @@
 """A session's private copy of the folder, made when a turn needs it and put away when idle."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError, BadInput
@@ -12,11 +14,11 @@ from acp_magic.core.text import last_lines
 from acp_magic.scoring.command import score_by_command
 from acp_magic.scoring.referee import Baselines, Referee, Terms
 from acp_magic.turns.refusals import refusals
-from acp_magic.workspaces import contents
+from acp_magic.workspaces import contents, inputs
 from acp_magic.workspaces.base import Base
 from acp_magic.workspaces.checkout import Checkout
 from acp_magic.workspaces.contents import Content, Contents
-from acp_magic.workspaces.fingerprint import fingerprint
+from acp_magic.workspaces.fingerprint import StartingFiles
 from acp_magic.workspaces.patch import Patch
 from acp_magic.workspaces.scoring_copy import ScoringCopy
 from acp_magic.workspaces.selection import Selection
@@ -28,9 +30,15 @@ from acp_magic.workspaces.workspace import Workspace
 class Origin(RefCount):
     """The files that several sessions start from, kept for as long as any of them needs them."""
 
-    def __init__(self, selection: Selection, storage: Storage, *, only_replays: bool) -> None:
+    def __init__(
+        self, selection: Selection, storage: Storage, *, only_replays: bool, with_inputs: bool
+    ) -> None:
         super().__init__(lambda: self.source.close() if self.source else None)
-        self.selection, self.fingerprint = selection, fingerprint(selection)
+        self.selection, self.made_at = selection, time.time()
+        self.files_found = StartingFiles(selection)
+        self.fingerprint = self.files_found.fingerprint
+        #: A digest of all that a check could read, if a verdict may be used again.
+        self.inputs = inputs.of_folder(selection) if with_inputs and not only_replays else None
         self._storage, self._lock = storage, threading.Lock()
         self.baselines = Baselines()
         self.source = None if only_replays else Source(selection, storage)
@@ -49,7 +57,7 @@ class Origin(RefCount):
     def files(self) -> Source:
         with self._lock:
             if self.source is None:
-                if fingerprint(self.selection) != self.fingerprint:
+                if StartingFiles(self.selection).fingerprint != self.fingerprint:
                     raise BadInput(
                         f"The files in {self.selection.origin} have changed since the replayed "
                         "turns, so their conversation cannot go on. Add --new to start another."
@@ -89,7 +97,7 @@ class Isolation:
             if self.unapplied and self.unapplied.redacted:
                 raise BadInput(
                     "The edits of the replayed turn before this one cannot be restored, as a "
-                    "secret or a private path was taken out of them. Rerun that turn with --fresh."
+                    "secret was taken out of them. Rerun that turn with --fresh."
                 )
             self._remove()
             workspace = self.origin.files().copy(self.home)
@@ -111,14 +119,17 @@ class Isolation:
                 raise AcpError("The setup failed: " + "\n".join(filter(None, told)))
             workspace.rebase()
         workspace.conceal()
+        workspace.watch_data()
         if self.unapplied:
-            Base(self.base.start).apply(Patch(self.unapplied.patch), workspace.root)
+            patch = Patch(self.unapplied.patch)
+            self.base.find(patch, partial(contents.read, workspace.root))  # As a setup left them.
+            Base(self.base.start).apply(patch, workspace.root)
 
     def referee(self, terms: Terms, stop: threading.Event) -> Referee:
         """With a setup, it needs `prepare` first."""
         origin = self.origin
         return Referee(
-            self._copy_with,
+            self.copy_with,
             origin.read,
             origin.selection,
             origin.baselines,
@@ -127,7 +138,7 @@ class Isolation:
             stop,
         )
 
-    def _copy_with(self, edits: Contents) -> ScoringCopy:
+    def copy_with(self, edits: Contents) -> ScoringCopy:
         with self._lock:  # So that what it starts from is not removed meanwhile.
             if self._ended:
                 raise AcpError("The session has ended.")
@@ -136,14 +147,18 @@ class Isolation:
             )
 
     @contextmanager
-    def lending(self, edits: Contents) -> Iterator[list[ScoringCopy]]:
-        """Sets `lent`. The list that it gives holds the copy, once that has been asked for."""
-        made, lock = list[ScoringCopy](), threading.Lock()
+    def lending(self, copy: Callable[[], ScoringCopy]) -> Iterator[list[ScoringCopy | AcpError]]:
+        """Sets `lent`. Once that is called, the list holds the copy, or why there is none."""
+        made, lock = list[ScoringCopy | AcpError](), threading.Lock()
 
         def folder() -> str:
             with lock:
-                if not made:
-                    made.append(self._copy_with(edits))
+                try:
+                    made.extend([] if made else [copy()])
+                except AcpError as error:
+                    made.append(error)
+            if isinstance(made[0], AcpError):
+                raise made[0]
             return str(made[0].cwd)
 
         self.lent = folder
@@ -151,8 +166,8 @@ class Isolation:
             yield made
         finally:
             self.lent = None
-            for copy in made:
-                copy.remove()
+            if made and isinstance(made[0], ScoringCopy):
+                made[0].remove()
 
     def changes_in(self, workspace: Workspace) -> Changed:
         patch = workspace.changes(self.base)

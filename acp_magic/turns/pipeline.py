@@ -1,6 +1,5 @@
 """A turn, from top to bottom. It is a coroutine, which loop.py steps beside other turns."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -10,14 +9,14 @@ from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.options import DEFAULTS, Options, needs_a_copy
 from acp_magic.core.turn import KERNEL_SERVER, Turn
+from acp_magic.turns import saving
 from acp_magic.turns.driver import Driver
 from acp_magic.turns.history import Entry
 from acp_magic.turns.late import LateMessages
-from acp_magic.turns.request import request_of
+from acp_magic.turns.request import label_of_check, name_of_check, request_of, server_targets
 from acp_magic.turns.run import Cancelled, Delegate, Phase, Run
-lazy from acp_magic.replies import records
 lazy from acp_magic.scoring.score import REFUSED, STOPPED, Score
-lazy from acp_magic.turns import checking, confinement, modules
+lazy from acp_magic.turns import checking, confinement, modules, rescoring
 lazy from acp_magic.turns.tool_calls import serving_tools
 
 _SCORING: tuple[Literal["check", "check_timeout", "protect"], ...] = (
@@ -36,23 +35,26 @@ async def run_turn(run: Run) -> None:
     try:
         await run.wait_in_line()
         with _next_in_conversation(run):
-            if recorded := _find_recorded(run):
-                run.adopt(recorded)
+            if saved := saving.find(run):
+                run.adopt(saved)
             elif run.skipped_for:
                 raise run.skipped_for
             elif run.delegate:
+                await saving.watch_files(run)
                 run.adopt(await _run_on_worker(run, run.delegate))
             else:
                 await _prepare(run)
+                await saving.watch_files(run)
                 run.end(await _drive(run))
     except Cancelled:
         run.end(ev.Ended("cancelled"))
     except AcpError as error:
         run.end(ev.Ended("failed", error))
     await _take_changes(run)
+    await saving.save_turn(run)
     await _score(run)
     _explain_refusals(run)
-    _record(run)
+    saving.finish(run)
 
 
 @contextmanager
@@ -70,11 +72,15 @@ def _next_in_conversation(run: Run) -> Iterator[None]:
         run.add(ev.Notice(note, passing=True))
     launch = conversation.launch_with(run.options)
     passed_on = (s.get("env") or s.get("headers") or {} for s in launch.mcp_servers.values())
-    conversation.privacy.add_variables(launch.agent.env, launch.env, *passed_on)
+    privacy = conversation.privacy
+    privacy.add_variables(launch.agent.env, launch.env, *passed_on)
+    privacy.look_again()
     try:
         reply.earlier = conversation.history.last_answer
         reply.request = request_of(run, launch)
+        reply.servers = server_targets(launch, privacy)
         _keep_check(run)
+        reply.check_label = label_of_check(run.options, privacy)
         yield
     finally:
         scoring: dict[str, object] = {name: run.options[name] for name in _SCORING}
@@ -88,25 +94,22 @@ def _next_in_conversation(run: Run) -> Iterator[None]:
 
 
 def _keep_check(run: Run) -> None:
-    """A follow-up in a copy amends one patch. The earlier turn's key already holds its check."""
+    """A follow-up in a copy amends one patch."""
     entries = run.conversation.history.entries
     if run.conversation.isolation and entries and not run.options["check"]:
         given, defaults = dict(run.options), dict(DEFAULTS)
         kept = {name: v for name, v in entries[-1].scoring.items() if given[name] == defaults[name]}
-        run.options = cast(Options, given | kept)
-
-
-def _find_recorded(run: Run) -> Turn | None:
-    if run.recording is None:
-        return None
-    return records.replay(run.reply, run.recording, fresh=run.options["fresh"])
+        run.options, run.inherits_check = cast(Options, given | kept), True
 
 
 async def _run_on_worker(run: Run, delegate: Delegate) -> Turn:
     run.phase = Phase.DELEGATED
     theirs = await run.wait_for(*delegate())
     run.reply.privacy.folders |= theirs.privacy.folders
-    run.reply.privacy.secrets |= theirs.privacy.secrets
+    run.reply.privacy.learn(theirs.privacy.redactor.secrets)
+    run.reply.cli_version = theirs.cli_version
+    if run.options["check"]:
+        run.reply.check_inputs = checking.inputs_of(run)
     if run.reply.base and theirs.base:
         run.reply.base.start |= theirs.base.start
     return theirs.turn
@@ -116,6 +119,7 @@ async def _prepare(run: Run) -> None:
     """Find the agent's program, and under --isolate make its copy."""
     conversation, isolation = run.conversation, run.conversation.isolation
     conversation.locate_agent()
+    run.reply.cli_version = conversation.version
     if not isolation:
         if isinstance(run.options["check"], str):
             await checking.note_tests(run)
@@ -163,6 +167,8 @@ async def _take_changes(run: Run) -> None:
     if isolation and (workspace := isolation.workspace):
         run.phase = Phase.CHECKING
         try:
+            if run.reply.watch:
+                run.reply.watch.opened = workspace.opened()
             run.add(await run.in_thread(lambda _: isolation.changes_in(workspace)))
         except AcpError as error:
             run.add(ev.Notice(f"Its changes could not be taken: {error}"))
@@ -174,20 +180,17 @@ async def _take_changes(run: Run) -> None:
 
 async def _score(run: Run) -> None:
     reply, check = run.reply, run.options["check"]
-    # A replayed verdict stands, except that of a function, whose inputs may have changed. Under
-    # --isolate those inputs are in the recording's key instead, as the function may need the copy.
-    is_due = run.sent or (reply.replayed and callable(check) and not reply.origin)
-    lacks_patch = reply.origin and not reply.turn.changes
-    name = getattr(check, "__name__", "check") if callable(check) else check
+    lacks_patch, name = reply.origin and not reply.turn.changes, name_of_check(run.options)
     if name and reply.status == "refused" and reply.passed is not False:
         run.add(ev.Checked(name, *REFUSED))
-    if not (check and name and is_due and reply.status in ev.SCORABLE):
+    if not (check and (run.sent or reply.replayed) and reply.status in ev.SCORABLE):
         return
     if run.cut_short or lacks_patch:
         return
     run.phase = Phase.CHECKING
     try:
-        score = await run.in_thread(partial(checking.score_of, run))
+        scorer = rescoring.score_again if reply.replayed else checking.first_score
+        score = await run.in_thread(partial(scorer, run))
     except AcpError as error:
         score = Score(None, "", str(error))
     run.add(ev.Checked(name, *(Score(None, score.output, STOPPED) if run.cut_short else score)))
@@ -200,19 +203,7 @@ def _explain_refusals(run: Run) -> None:
             run.add(notice)
 
 
-def _record(run: Run) -> None:
-    reply = run.reply
-    if run.recording and not (reply.replayed or run.cut_short) and records.is_whole(reply):
-        try:
-            records.save(reply, run.recording)
-        except (OSError, AcpError) as error:
-            note = f"This turn could not be recorded: {error}"
-            run.turn.add(ev.Notice(note, passing=True))
-            warnings.warn(note, stacklevel=1)
-
-
 def _amended(run: Run) -> None:
-    if run.reply.shown:
-        _record(run)
+    saving.save_the_rest(run)
     if run.reply.on_amended:
         run.reply.on_amended()

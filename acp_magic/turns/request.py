@@ -4,28 +4,23 @@ import os
 from pathlib import Path
 from typing import Any
 
-from acp_magic.core.options import DEFAULTS
+from acp_magic.core.options import DEFAULTS, Options
 from acp_magic.processes.launch import Launch
-from acp_magic.recordings.keys import UNREAD, Request
+from acp_magic.recordings.privacy import Privacy
 from acp_magic.turns.run import Run
-lazy from acp_magic.turns.check_identity import identity
-lazy from acp_magic.workspaces.fingerprint import fingerprint
-lazy from acp_magic.workspaces.selection import Selection
+lazy from acp_magic.recordings.keys import Request, check_label, digest
+lazy from acp_magic.recordings.paths import with_placeholders
+lazy from acp_magic.workspaces.states import state_of
+
+
+def _public_digest(value: object, privacy: Privacy) -> str:
+    return digest(with_placeholders(privacy.redactor.data(value), {privacy.folder: "."}))[:16]
 
 
 def request_of(run: Run, launch: Launch) -> Request:
     """Parts that are not set are left out, so that an option added later changes no old key."""
     conversation, options, is_first = run.conversation, run.options, not run.reply.earlier
-    folder, isolation = conversation.folder, conversation.isolation
-    # Under --isolate only the first turn starts from the user's files; the rest follow it.
-    files = isolation.origin.fingerprint if isolation and is_first else None
-    check, check_timeout = options["check"], options["check_timeout"]
-    if callable(check):
-        how = {"with_values": bool(isolation), "whole": bool(run.recording)}
-        check = run.check_identity or identity(check, **how)
-    elif check and not isolation:
-        chosen = folder, options["exclude"], options["share"]
-        files = fingerprint(Selection(*chosen)) if run.recording else UNREAD
+    folder, isolation, privacy = conversation.folder, conversation.isolation, conversation.privacy
     parts: dict[str, Any] = {
         "agent": launch.agent.id,
         "model": launch.model,
@@ -34,22 +29,51 @@ def request_of(run: Run, launch: Launch) -> Request:
         "args": list(launch.args),
         "env": dict(launch.env),
         "add_dir": [Path(os.path.relpath(path, folder)).as_posix() for path in launch.add_dirs],
-        "mcp": sorted(launch.mcp_servers),
+        "mcp": {
+            name: _public_digest(getattr(server, "written", None), privacy)
+            for name, server in launch.mcp_servers.items()
+        },
         "allow": sorted(set(options["allow"])),
         "deny": sorted(set(options["deny"])),
         "allow_all": options["allow_all"],
-        "check": check,
-        "check_timeout": check and check_timeout != DEFAULTS["check_timeout"] and check_timeout,
-        "protect": sorted(options["protect"]),
         "no_sandbox": launch.wants_sandbox is False,
         "attached": {one.name: one.digest[:16] for one in options["attachments"]},
-        "tools": sorted(tool.name for tool in options["offered"]),
+        "looks": {one.name: one.look[:16] for one in options["attachments"] if one.look},
+        "tools": {tool.name: _public_digest(tool.source, privacy) for tool in options["offered"]},
         "reopened": is_first and conversation.history.inherited,
         "setup": isolation and isolation.setup,
-        "files": files,
+        # Only the first turn starts from the user's files; the rest follow it.
+        "files": isolation and is_first and isolation.origin.files_found.code,
         "shared_folder": run.policy.shares_folder,
         "repeat": run.repeat,
         "copy": run.duplicate,
         "prompt": run.turn.prompt,
     }
     return {name: value for name, value in parts.items() if value}
+
+
+def server_targets(launch: Launch, privacy: Privacy) -> dict[str, str]:
+    """With their variables filled in. One that cannot start here may still be replayed."""
+
+    def target(server: Any) -> str:
+        arguments = server.get("args", [])
+        scripts = [os.path.join(privacy.folder, a) for a in arguments if a.endswith((".py", ".js"))]
+        settings = [server.get(key) for key in ("url", "headers", "env")]
+        return _public_digest([arguments, settings, list(map(state_of, scripts))], privacy)
+
+    return {name: target(one) for name, one in launch.mcp_servers.items() if "problem" not in one}
+
+
+def name_of_check(options: Options) -> str:
+    check = options["check"]
+    return str(getattr(check, "__name__", "check") if callable(check) else check or "")
+
+
+def label_of_check(options: Options, privacy: Privacy) -> str:
+    if not options["check"]:
+        return ""
+    name = with_placeholders(privacy.redactor.text(name_of_check(options)), {privacy.folder: "."})
+    timeout = options["check_timeout"]
+    return check_label(
+        name, timeout if timeout != DEFAULTS["check_timeout"] else 0, options["protect"]
+    )

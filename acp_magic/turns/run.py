@@ -21,6 +21,8 @@ from acp_magic.turns.mailbox import Mailbox, Stop, suspend
 from acp_magic.turns.pending import Choice, Pending, PendingForm, PendingPermission, PendingRequests
 from acp_magic.turns.policy import Policy
 lazy from acp_magic.recordings.recording import Recording
+lazy from acp_magic.replies.journal import Kept
+lazy from acp_magic.replies.records import Place
 
 #: Starts the whole turn on a worker. Returns its future reply, and a function that stops it.
 type Delegate = Callable[[], tuple[Future[Reply], Callable[[], None]]]
@@ -48,8 +50,13 @@ class Run:
 
     #: In a batch: which repeat this is, and which of several tasks with the same prompt, from 0.
     repeat = duplicate = 0
-    #: In a batch: what a recording knows its check function by.
-    check_identity: str | None = None
+    #: In a batch that is continued: the turn that it had before, and the verdict on that.
+    kept: Kept | None = None
+    #: Writes the turn to the private history.
+    journal: Callable[[Reply], None] | None = None
+    place: Place | None = None
+    #: Its check is that of the turn before it.
+    inherits_check = False
     delegate: Delegate | None = None
     #: Without a private copy: the tests and their settings as the turn found them.
     tests_before: Mapping[str, Any] | None = None
@@ -144,7 +151,7 @@ class Run:
     def end(self, ended: ev.Ended) -> None:
         if error := ended.error:
             # It may quote what the agent printed, and it stays in the notebook.
-            error.args = (self.reply.privacy.redactor(paths=False).text(str(error)),)
+            error.args = (self.reply.privacy.redactor.text(str(error)),)
             error.reply = self.reply
         self.add(ended)
 

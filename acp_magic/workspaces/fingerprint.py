@@ -10,13 +10,29 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
-from acp_magic.core.files import parents
+from acp_magic.core.files import overlap, parents
 from acp_magic.workspaces.checkout import Checkout
 from acp_magic.workspaces.own_files import START, SUFFIXES, starts_ours
 from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.survey import Survey, unreadable
 
 _NEVER = (".ipynb", ".DS_Store")
+_DATA = (
+    *(".csv", ".tsv", ".csv.gz", ".json", ".jsonl", ".parquet", ".feather", ".arrow", ".xlsx"),
+    *(
+        ".pkl",
+        ".pickle",
+        ".joblib",
+        ".npy",
+        ".npz",
+        ".png",
+        ".jpg",
+        ".svg",
+        ".pdf",
+        ".html",
+        ".log",
+    ),
+)
 _BLOCK = 1 << 20
 
 
@@ -62,9 +78,24 @@ def _marks(selection: Selection) -> Iterator[tuple[str, bytes | None]]:
                 yield file.relative_to(origin).as_posix(), _of_file(str(file))
 
 
-def fingerprint(selection: Selection) -> str:
-    marks = ((path, mark) for path, mark in _marks(selection) if mark and not path.endswith(_NEVER))
-    whole = hashlib.sha256()
-    for path, mark in sorted(marks):
-        whole.update(b"%s\0%s" % (os.fsencode(path), mark))
-    return whole.hexdigest()
+def is_data(path: str) -> bool:
+    """Whether it is of a kind that notebooks save. An agent's settings are in hidden folders."""
+    return path.lower().endswith(_DATA) and "/." not in f"/{path}"
+
+
+class StartingFiles:
+    def __init__(self, selection: Selection) -> None:
+        whole, seen = hashlib.sha256(), hashlib.sha256()
+        #: The data files, which count only for a turn that read them.
+        self.data: list[str] = []
+        marks = ((p, mark) for p, mark in _marks(selection) if mark and not p.endswith(_NEVER))
+        for path, mark in sorted(marks):
+            whole.update(entry := b"%s\0%s" % (os.fsencode(path), mark))
+            if any(overlap(path.partition("\0")[0], hidden) for hidden in selection.hidden):
+                continue
+            if is_data(path) and selection.commit is None:
+                self.data.append(path)
+            else:
+                seen.update(entry)
+        #: Of them all; and of those that an agent sees, without the data.
+        self.fingerprint, self.code = whole.hexdigest(), seen.hexdigest()

@@ -1,6 +1,7 @@
-"""Knowing a recording or an export by how it starts."""
+"""Knowing a recording, an export or a table of results by how it starts."""
 
 import re
+from contextlib import suppress
 
 START = 100
 SUFFIXES = (".jsonl", ".json", ".html", ".md")
@@ -8,3 +9,14 @@ starts_ours = re.compile(
     rb'(\xef\xbb\xbf)?\s*\{"version": \d+, "key": "\w+", "recorded": '
     rb"|.*Exported by acp-magic"
 ).match
+
+_OUR_COLUMN = re.compile(
+    rb"\b(duration_s|first_token_s|startup_s|replayed|files_changed|pass_rate|ci_low|median_s)\b"
+)
+
+
+def is_our_table(path: str) -> bool:
+    if path.endswith((".csv", ".tsv", ".json", ".jsonl")):
+        with suppress(OSError), open(path, "rb") as file:
+            return len(set(_OUR_COLUMN.findall(file.readline(2000)))) > 1
+    return False

@@ -13,7 +13,7 @@ from acp_magic.workspaces.checkout import Checkout, git_folder
 PathName = str | os.PathLike[str]
 
 
-def _enclosing(cwd: Path) -> Path:
+def enclosing(cwd: Path) -> Path:
     """The top of the repository that `cwd` is part of, or else `cwd`."""
     top = next((top for top in (cwd, *cwd.parents) if git_folder(top)), cwd)
     checkout, here = Checkout(top), cwd.relative_to(top).as_posix()
@@ -58,7 +58,7 @@ class Selection:
         self.cwd = Path(cwd).expanduser().resolve()
         if not self.cwd.is_dir():
             raise BadInput(f"There is no folder {self.cwd} to copy. Check --cwd.")
-        self.origin = _enclosing(self.cwd)
+        self.origin = enclosing(self.cwd)
         if ref is not None and not git_folder(self.origin):
             raise BadInput(f"{self.cwd} is not in a git repository, so it has no commit {ref!r}.")
         self.commit = None if ref is None else Checkout(self.origin).commit_named(ref)

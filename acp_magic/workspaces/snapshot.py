@@ -15,6 +15,10 @@ from acp_magic.workspaces.survey import Survey, is_cache
 Stamp = tuple[int, int, int, int, int]
 
 
+def stamp_of(s: os.stat_result) -> Stamp:
+    return s.st_ino, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns
+
+
 class Snapshot:
     """`folder` holds the tree and, beside it, the files that only a check gets."""
 
@@ -61,8 +65,7 @@ class Snapshot:
         found: dict[str, Stamp] = {}
         for path, entry in walk(tree, skip):
             if (entry.is_symlink() or entry.is_file()) and entry.name != ".git":
-                s = entry.stat(follow_symlinks=False)
-                found[path] = s.st_ino, s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns
+                found[path] = stamp_of(entry.stat(follow_symlinks=False))
         for path in self._shared:
             found.pop(path, None)
         return found

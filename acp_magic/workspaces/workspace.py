@@ -3,8 +3,10 @@
 Changes are found from the files alone, so it does not matter what the agent does to .git.
 """
 
+import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError
@@ -13,9 +15,12 @@ from acp_magic.workspaces.base import Base
 from acp_magic.workspaces.contents import content_of
 from acp_magic.workspaces.copy import Copy
 from acp_magic.workspaces.diffing import patch_between
+from acp_magic.workspaces.fingerprint import is_data
 from acp_magic.workspaces.patch import Patch
 from acp_magic.workspaces.prepared import Prepared
-from acp_magic.workspaces.snapshot import Snapshot, Stamp
+from acp_magic.workspaces.snapshot import Snapshot, Stamp, stamp_of
+
+_MOST_WATCHED = 5000
 
 
 class Workspace(Copy):
@@ -29,6 +34,8 @@ class Workspace(Copy):
         self._set_up: set[str] = set()
         #: Files that were written and that the latest patch lacks, as git ignores them.
         self.ignored: list[str] = []
+        #: The data files whose opening can be told; None if it cannot.
+        self._watched: list[str] | None = None
         with self._filling():
             self._fill_from_snapshot()
             self._made_ns = self.temporary.stat().st_ctime_ns
@@ -68,6 +75,34 @@ class Workspace(Copy):
             if ".git" in snapshot.repositories:
                 files = snapshot.not_ignored(self.root, self._start)
                 repository.begin_anew(self.root, sorted(files), like=snapshot.tree)
+
+    def watch_data(self) -> None:
+        """Set back the access times of the data files, so that `opened` can tell by them."""
+        watched, probe = [path for path in self._start if is_data(path)], self.home / "probe"
+        with suppress(OSError):
+            if watched:
+                probe.write_text("Some file systems keep no access times.")
+                os.utime(probe, (0, 0))
+                if (
+                    not (probe.read_text() and probe.stat().st_atime)
+                    or len(watched) > _MOST_WATCHED
+                ):
+                    return
+            for path in watched:
+                if (stamp := stamp_of((file := self.root / path).lstat())) == self._start[path]:
+                    os.utime(file, ns=(0, stamp[3]), follow_symlinks=False)
+                    self._start[path] = stamp_of(file.lstat())
+            self._watched = watched
+
+    def opened(self) -> list[str] | None:
+        """The data files that any process has read, or changed; None if that is not known."""
+
+        def was_opened(path: str) -> bool:
+            with suppress(OSError):
+                return bool((self.root / path).lstat().st_atime)
+            return True
+
+        return None if self._watched is None else list(filter(was_opened, self._watched))
 
     def changes(self, base: Base | None = None) -> Patch:
         """All that differs from the start, but for ignored files. `base` keeps how it began."""

@@ -7,6 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import acp_magic as acp
+from tests.support.helpers import in_runs
 
 TAKES_IMAGES = "HELLO['agentCapabilities'] = {'promptCapabilities': {'image': True}}"
 
@@ -82,8 +83,7 @@ def test_other_data_is_another_turn_in_a_recording(client, fake):
         table.loc[500, "a"] = value
         return client.ask("fake", "say('a')", attach={"df": table}).replayed
 
-    with client.recording("answers.jsonl"):
-        assert [replayed(value) for value in (1, 1, 2)] == [False, True, False]
+    assert in_runs(client, replayed, (1, 1, 2)) == [False, True, False]
 
 
 def test_the_demo_profiles_a_table(client):
@@ -105,6 +105,7 @@ def test_code_goes_in_a_new_cell_unrun_and_not_on_replay(kernel):
     cell = "%%acp fake --code --new\nsay('Try:\\n```python\\nran = 1\\n```')"
     kernel.run("%acp_record answers.jsonl")
     assert new_cells(kernel, cell) == [("ran = 1", False)]
+    kernel.run("%acp_record answers.jsonl")
     assert new_cells(kernel, cell) == []
     assert not kernel.value("'ran' in dir()")
 

@@ -222,7 +222,8 @@ def test_killing_a_session_stops_its_check_and_records_no_verdict(client, folder
     session.kill()
     assert future.result().passed is None
     eventually(lambda: not is_running(pid))
-    assert not (folder / "answers.jsonl").exists()
+    [line] = (folder / "answers.jsonl").read_text().splitlines()
+    assert ('"turn"' in line, "verdict" in line) == (True, False)
 
 
 def test_a_command_cannot_score_agents_that_share_a_folder(client):

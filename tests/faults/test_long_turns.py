@@ -7,6 +7,7 @@ import pytest
 
 import acp_magic as acp
 from acp_magic.core.events import Retracted, Text
+from tests.support.helpers import in_runs
 from tests.support.routes import FRAMED
 from tests.support.stage import Stage
 
@@ -33,8 +34,7 @@ say('First.'); {NEW_CALL[transport]}
 say('draft', ' words'); think('Hm'); say(' more'); {RETRY[transport]}
 say('Second.')
 """
-    with client.recording("answers.jsonl"):
-        live, again = (route.ask(script, new=True) for _ in range(2))
+    live, again = in_runs(client, lambda _: route.ask(script, new=True))
     assert live.text.replace("\n", "") == "First.Second."
     assert (again.replayed, again.text) == (True, live.text)
     assert "words" not in "".join(route.shown(live).values())

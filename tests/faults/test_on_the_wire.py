@@ -4,6 +4,7 @@ import pytest
 
 import acp_magic as acp
 from acp_magic.transports.outbox import Outbox
+from tests.support.helpers import in_runs
 from tests.support.routes import FRAMED, PLAIN
 
 on = pytest.mark.on
@@ -70,8 +71,7 @@ def test_broken_characters_are_replaced_and_can_be_shown_and_recorded(client, ro
     expected = "a\ufffdb"
     if transport in FRAMED:
         script, expected = script + r"; run('\udc00'); say('\ud800c')", "a\ufffdb\n\ndenied\ufffdc"
-    with client.recording("answers.jsonl"):
-        live, again = (route.ask(script, new=True) for _ in range(2))
+    live, again = in_runs(client, lambda _: route.ask(script, new=True))
     assert (live.text, again.text, again.replayed) == (expected, expected, True)
     for form in route.shown(live).values():
         assert "a\ufffdb".encode() in form.encode()

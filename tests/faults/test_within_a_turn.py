@@ -36,6 +36,7 @@ def test_late_text_amends_its_own_reply_output_and_recording(client, route, fold
             (folder / signal).touch()
             eventually(lambda word=word: word in route.shown(first)["text/plain"].split())
         assert route.ask("say('next')").text == "next"
+    with client.recording("answers.jsonl"):
         again = route.ask(script, new=True)
     assert first.text.split() == again.text.split() == ["early", "late", "later"]
     assert again.replayed

@@ -49,7 +49,7 @@ def test_one_that_cannot_be_imported_is_bad_input(kernel):
 
 @pytest.mark.parametrize("importer", ["notebook", "module"])
 def test_a_recorded_verdict_follows_it(importer, folder, tmp_path, monkeypatch):
-    """The code is outside the folder, so that only the check's identity can tell."""
+    """The code is outside the folder, so that only calling the check again can tell."""
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     (tmp_path / "front.py").write_text("lazy from helpers import is_right")
     imports, function = {
@@ -69,4 +69,4 @@ print(reply.passed, reply.replayed)
         with closing(Kernel(folder)) as kernel:
             return kernel.run(cell).text
 
-    assert [*map(run, "xyx")] == ["True False\n", "False False\n", "True True\n"]
+    assert [*map(run, "xyx")] == ["True False\n", "False True\n", "True True\n"]

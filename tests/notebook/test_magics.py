@@ -173,6 +173,7 @@ trace.set_tracer_provider(provider)
 %config AcpMagics.telemetry = True
 %acp_record answers.jsonl
 %acp fake --new say('on')
+%acp_record answers.jsonl
 %acp fake --new say('on')
 """)
     assert kernel.value("[span.name for span in spans.get_finished_spans()]") == [
@@ -207,6 +208,6 @@ def test_the_small_magics_parse_and_explain_their_flags_as_the_large_one_does(ke
     assert "--mode needs a value" in kernel.run("%acp_record a.jsonl --mode").error
     assert "takes no argument claude" in kernel.run("%acp_sessions claude").error
     assert not kernel.run("%acp_record --mode=record 'a b.jsonl'  # Ask again.").error
-    assert kernel.run("%acp_record").text == "Recording to a b.jsonl, in record mode.\n"
+    assert kernel.run("%acp_record").text.startswith("Recording to a b.jsonl, in record mode: 0")
     told = kernel.value("get_ipython().find_line_magic('acp_record').__doc__")
-    assert "--prune \n        Drop the turns" in told
+    assert "--prune \n        Drop this notebook's turns" in told

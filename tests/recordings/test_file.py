@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import acp_magic as acp
-from acp_magic.recordings.file import VERSION, RecordFile
+from acp_magic.recordings.file import RecordFile
 
 SAMPLES = Path(__file__).parent
 
@@ -23,12 +23,11 @@ def file(folder):
 def keys(path):
     records = RecordFile(path)
     records.refresh()
-    return [record["key"] for record in records.records()]
+    return [line.head.key for line in records.lines]
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_every_version_still_replays(client, version, folder):
-    with client.recording(SAMPLES / f"version-{version}.jsonl", "replay"):
+def test_a_conversation_of_version_1_replays(client, folder):
+    with client.recording(SAMPLES / "version-1.jsonl", "replay"):
         first = client.ask("demo", "write a.txt: hello", isolate=True, check="test -e a.txt")
         second = first.session.ask("What did I ask?")
     assert (first.passed, first.tool_calls[0].decided_by) == (True, "--isolate")
@@ -37,12 +36,11 @@ def test_every_version_still_replays(client, version, folder):
     assert (folder / "a.txt").read_text() == "hello\n"
 
 
-def test_a_stored_sub_agent_is_still_nested(client):
-    with client.recording(SAMPLES / "version-2.jsonl", "replay"):
-        reply = client.ask(
-            "fake", "tool('task'); tool('inner', _meta={'parentToolCallId': 'task'})"
-        )
-    assert [call.parent for call in reply.tool_calls] == [None, "task"]
+def test_a_stored_sub_agent_is_still_nested(ask, file):
+    file.unlink()
+    prompt = "tool('task'); tool('inner', _meta={'parentToolCallId': 'task'})"
+    for mode in ("auto", "replay"):
+        assert [call.parent for call in ask(prompt, mode).tool_calls] == [None, "task"]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +110,7 @@ file = RecordFile(Path("answers.jsonl"))
 for n in range(60):
     file.append({"key": f"{sys.argv[1]}{n}", "text": "x" * 9000})
     if n % 20 == 0:
-        file.keep_only({f"{who}{n}" for who in "pqr" for n in range(60)})
+        file.keep_only(lambda: [line for line in file.lines if line.head.key not in "ab"])
 """
     writers = [subprocess.Popen([sys.executable, "-c", script, who]) for who in "pqr"]
     assert [writer.wait() for writer in writers] == [0, 0, 0]

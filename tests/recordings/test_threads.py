@@ -11,7 +11,8 @@ pytestmark = pytest.mark.usefixtures("fake")
 
 
 def prompts_in(name):
-    requests = (json.loads(line)["request"] for line in Path(name).read_text().splitlines())
+    records = map(json.loads, Path(name).read_text().splitlines())
+    requests = (record["request"] for record in records if "request" in record)
     return sorted(request.get("prompt") or request["untouched"] for request in requests)
 
 

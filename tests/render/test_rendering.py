@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from acp_magic.core import events as ev
 from acp_magic.core.turn import Turn
+from acp_magic.recordings.privacy import Privacy
 from acp_magic.render import html
 from acp_magic.render.bundle import bundle
 from acp_magic.render.pages import Pages
@@ -78,7 +79,7 @@ def test_no_field_yields_anything_active(text):
     forms = bundle(turn)
     pages = [
         forms["text/html"],
-        *Pages(turn).render(),
+        *Pages(turn, Privacy(".", [])).render(),
         *(html.question(call, [text], turn) for call in turn.tools.values()),
         MarkdownIt("commonmark").enable("table").render(forms["text/markdown"]),
         mistune.html(forms["text/markdown"]),
@@ -123,7 +124,7 @@ def test_code_is_highlighted_and_kept_whole():
 )
 def test_streaming_sends_little_more_than_the_answer(opening, piece):
     turn = turn_of(ev.Text(opening))
-    pages, shown, sent = Pages(turn), [], 0
+    pages, shown, sent = Pages(turn, Privacy(".", [])), [], 0
     for start in range(0, 30_000, 1000):
         turn.add(ev.Text("".join(piece.format(n) for n in range(start, start + 1000))))
         before, shown = shown, pages.render()
@@ -153,7 +154,7 @@ def test_a_card_is_bounded_and_still_ends_with_the_answer():
         *(ev.ToolUpdate(str(n), edit) for n in range(1000)),
         ev.Text("The end."),
     )
-    for page in (bundle(turn)["text/html"], "".join(Pages(turn).render())):
+    for page in (bundle(turn)["text/html"], "".join(Pages(turn, Privacy(".", [])).render())):
         assert len(page) < 20_000_000
         assert all(part in page for part in ("The end.", "48,001 more lines", "10 more files"))
         assert "too long to show whole" in page
@@ -161,14 +162,14 @@ def test_a_card_is_bounded_and_still_ends_with_the_answer():
 
 def test_an_endless_answer_is_cut_and_says_so():
     turn = turn_of(ev.Text("word" * 10**7))
-    for form in (*bundle(turn).values(), "".join(Pages(turn).render())):
+    for form in (*bundle(turn).values(), "".join(Pages(turn, Privacy(".", [])).render())):
         assert 1_900_000 < len(form) < 2_100_000
         assert "too long to show whole" in form
 
 
 def test_a_long_thought_is_sent_in_proportion_to_its_length():
     turn = turn_of()
-    pages, shown, sent = Pages(turn), [], 0
+    pages, shown, sent = Pages(turn, Privacy(".", [])), [], 0
     for number in range(2000):
         turn.add(ev.Thought(f"Step {number} of a long line of reasoning. "))
         before, shown = shown, pages.render()

@@ -151,12 +151,14 @@ def test_each_mark_links_to_its_run(client):
 
 
 def test_a_replayed_turn_does_not_claim_the_installed_version(client):
-    for _ in range(2):
-        with client.recording("answers.jsonl"):
-            reply = client.ask("fake", "say('hi')")
+    with client.recording("answers.jsonl"):
+        client.ask("fake", "say('hi')")
+    client.register_agent(acp.Agent("fake", SCRIPTED, version_command=["echo", "7.8.9"]))
+    with client.recording("answers.jsonl"):
+        reply = client.ask("fake", "say('hi')")
     text = export_replies([reply], "out.md").read_text()
-    assert "(recorded)" in text
-    assert "4.5.6" not in text
+    assert "(4.5.6, recorded)" in text
+    assert "7.8.9" not in text
 
 
 @pytest.mark.parametrize("path", ["out.pdf", "out", "", None])

@@ -74,6 +74,10 @@ def test_a_call_does_no_more_work_after_many_others(client):
 
     with client.recording("answers.jsonl"):
         client.ask("fake", "say('a')")
+    line = Path("answers.jsonl").read_text()
+    numbered = (line.replace('"by"', f'"nth": {n}, "by"') for n in range(1003))
+    Path("answers.jsonl").write_text("".join(numbered))
+    with client.recording("answers.jsonl"):
         python_calls_in_one_ask()
         early = python_calls_in_one_ask()
         for _ in range(1000):

@@ -24,6 +24,15 @@ def eventually(condition, seconds=20):
     return result
 
 
+def in_runs(client, call, values=range(2), file="answers.jsonl"):
+    """`call(value)` under a recording, each as in another run of the notebook."""
+    results = []
+    for value in values:
+        with client.recording(file):
+            results.append(call(value))
+    return results
+
+
 def is_running(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

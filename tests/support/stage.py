@@ -5,6 +5,7 @@ All of ours above the pipe is real, from the decoding of its bytes to the reply.
 
 import contextlib
 import os
+from concurrent.futures import Future
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -46,6 +47,12 @@ class Clock:
         while due := [timer for timer in self._timers if timer.due <= self.now]:
             self._timers.remove(due[0])
             due[0].fire()
+
+
+def at_once(work):
+    future = Future()
+    future.set_result(work())
+    return future
 
 
 class Puppet(process.Process):
@@ -91,6 +98,7 @@ class Stage(contextlib.ExitStack):
             self.enter_context(patch.object(module, "time", self.clock))
         for module in (stdio, late):
             self.enter_context(patch.object(module, "threading", self.clock))
+        self.enter_context(patch.object(run_module, "in_background", at_once))
         self.callback(lambda: self.task.abandon())
         self.callback(lambda: self.puppet and self.puppet.exit(0))
         self.client = client = client or acp.Client()

@@ -67,6 +67,7 @@ def test_the_token_is_in_no_command_line_output_or_recording(client, folder):
     with client.recording("answers.jsonl"):
         reply = client.ask("demo", "call double(number=21)", tools=[double])
         token = reply.session.conversation.toolbox.server["headers"]["Authorization"].split()[1]
+    with client.recording("answers.jsonl"):
         assert client.ask("demo", "call double(number=21)", tools=[double]).replayed
     command = psutil.Process(reply.session.pid).parent().cmdline()
     assert (

@@ -140,9 +140,9 @@ def test_a_custom_agent_declares_its_state(ask, fake):
 
 
 def test_no_run_reads_anothers_copy_or_the_stored_history(ask):
-    write(places.state_folder(), {"history": "an earlier answer"})
+    write(places.state_folder(), {"history/x": "an earlier answer"})
     rival = ask("echo an earlier answer | tee mine > $TMPDIR/mine").session
-    paths = f"{rival.cwd}/mine /proc/{rival.pid}/cwd/mine {places.state_folder()}/history"
+    paths = f"{rival.cwd}/mine /proc/{rival.pid}/cwd/mine {places.state_folder()}/history/x"
     look = f"cat {paths} {rival.cwd}/../../tmp/mine; ls {rival.cwd}; true"
     reply = ask(look, check=look)
     for printed in (reply.text, reply.turn.check.output):

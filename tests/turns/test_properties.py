@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import acp_magic as acp
 from acp_magic.core import events as ev
 from acp_magic.core.text import well_formed
+from acp_magic.recordings.privacy import Privacy
 from acp_magic.render import html
 from acp_magic.render.bundle import bundle
 from acp_magic.render.pages import Pages
@@ -164,7 +165,7 @@ def test_nothing_that_an_agent_sends_is_active_in_any_view(transport, done, mode
         if transport == "acp":
             stage.agent.SESSION["models"] = {"availableModels": [], "currentModelId": model}
         turn, pages = stage.begin().run.turn, []
-        live = Pages(turn)
+        live = Pages(turn, Privacy(".", []))
         for number, (kind, text) in enumerate(done):
             stage.print(printed(stage.agent, kind, text, str(number)))
             stage.step()

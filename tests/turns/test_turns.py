@@ -182,4 +182,6 @@ def test_a_drip_of_late_text_is_recorded_seldom_and_whole(client, folder):
             stage.clock.advance(0.02)
     records = (folder / "answers.jsonl").read_text().splitlines()
     assert len(records) < 20
-    assert "b" * 3000 in records[-1]
+    assert "".join(records).count("bb") < 1600
+    with client.recording("answers.jsonl"), Stage("acp", client=client) as stage:
+        assert stage.finish().text == "a" + "b" * 3000

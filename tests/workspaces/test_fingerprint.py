@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from acp_magic.core.errors import BadInput
-from acp_magic.workspaces.fingerprint import fingerprint
+from acp_magic.workspaces.fingerprint import StartingFiles
 from acp_magic.workspaces.selection import Selection
 from tests.workspaces import test_copies
 from tests.workspaces.test_copies import sh, write
@@ -15,7 +15,7 @@ RECORDING = '{"version": 1, "key": "a", "recorded": "now"}'
 
 
 def of(cwd=".", **choices):
-    return fingerprint(Selection(cwd, **choices))
+    return StartingFiles(Selection(cwd, **choices)).fingerprint
 
 
 def test_it_is_the_same_in_a_clone_a_worktree_and_a_download(repo, tmp_path):

@@ -1,0 +1,172 @@
+"""A batch in the private history: written row by row, loaded, and continued."""
+
+import json
+import os
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from acp_magic.core.errors import BadInput
+from acp_magic.core.options import FLAGS, Options
+from acp_magic.evaluation.batch import Batch
+from acp_magic.evaluation.result import Result
+from acp_magic.evaluation.schedule import Slot
+from acp_magic.evaluation.tasks import Task
+from acp_magic.recordings import history
+from acp_magic.recordings.keys import digest
+from acp_magic.recordings.redaction import Redactor
+from acp_magic.replies.journal import Row, reply_of, row_of
+from acp_magic.replies.reply import Reply
+lazy from acp_magic.workspaces.checkout import Checkout
+lazy from acp_magic.workspaces.contents import Content
+
+#: Options that change no answer that has been given.
+_OF_THE_BATCH = {
+    *("check", "check_timeout", "protect", "hide", "timeout", "stall_timeout", "no_raise_error"),
+    *("repeats", "workers", "retries", "max_cost_usd", "continue_", "fresh", "out", "quiet"),
+    *("attach", "tools", "mcp_config"),
+}
+
+#: A run's task, as JSON, its target and its repeat.
+type Place = tuple[str, str, int]
+
+
+def _plain(value: object) -> Any:
+    """As JSON data. What JSON lacks, such as a date, becomes its text."""
+
+    def other(item: Any) -> object:
+        if type(item).__name__ in ("NAType", "NaTType"):
+            return None
+        return item.item() if getattr(item, "shape", None) == () else str(item)
+
+    return json.loads(json.dumps(value, default=other, skipkeys=True))
+
+
+def _hashable(name: Any) -> Hashable:
+    return tuple(map(_hashable, name)) if isinstance(name, list) else name
+
+
+def terms_of(task: Task, options: Options, files: str | None) -> str:
+    """A digest of all that a task's answers depend on, apart from the files that they read."""
+    given = {name: value for name, value in options.items() if name in FLAGS}
+    parts = [
+        [task.prompt, task.setup, files, options["mcp_servers"]],
+        [
+            (name, given[name])
+            for name in sorted(given)
+            if given[name] and name not in _OF_THE_BATCH
+        ],
+        [(one.name, one.digest, one.look) for one in options["attachments"]],
+        [(tool.name, tool.source) for tool in options["offered"]],
+    ]
+    return digest(_plain(parts))
+
+
+class SavedBatch:
+    """`terms` holds what `terms_of` gives for each task, and `commits` where each starts."""
+
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        terms: Sequence[str],
+        commits: Sequence[str | None],
+        batch: Batch,
+        redactor: Redactor,
+    ) -> None:
+        self._folder = os.getcwd()
+        names = [redactor.data(_plain(task.name)) for task in tasks]
+        self._names = {task.name: json.dumps(name) for task, name in zip(tasks, names, strict=True)}
+        self._terms = dict(zip(self._names.values(), terms, strict=True))
+        self._plan: Row = {
+            "tasks": names,
+            "extras": redactor.data([_plain(list(task.extra.items())) for task in tasks]),
+            "terms": list(terms),
+            "commits": list(commits),
+            "targets": batch.labels,
+            "repeats": batch.repeats,
+        }
+        self._file = history.HistoryFile.of_batch(self._folder)
+        self.kept: dict[Place, Row] = {}
+
+    def place_of(self, slot: Slot) -> Place:
+        return self._names[slot.task.name], str(slot.target), slot.repeat
+
+    def take_over(self) -> None:
+        """The rows of the latest batch here that has any of these tasks, as they are now."""
+        places = set(product(self._terms, self._plan["targets"], range(self._plan["repeats"])))
+        for file in history.files("batch", self._folder):
+            records = history.records_in(file)
+            plan = next(records)
+            terms = zip(map(json.dumps, plan["tasks"]), plan["terms"], strict=True)
+            same = {name for name, one in terms if self._terms.get(name) == one}
+            if same and set(plan["targets"]) & set(self._plan["targets"]):
+                rows, _ = _rows(records)
+                self.kept = {at: row for at, row in rows.items() if at in places and at[0] in same}
+                return
+
+    def begin(self) -> None:
+        self._file.append([self._plan, *self.kept.values()], begins=True)
+
+    def note(self, **facts: object) -> None:
+        self._file.append([_plain(facts)])
+
+    def add(self, slot: Slot, retried: int, reply: Reply) -> None:
+        read = reply.reads.read if reply.is_whole else {}
+        row = {"place": self.place_of(slot), "retried": retried, "read": read, **row_of(reply)}
+        self._file.append([row])
+
+
+def _rows(records: Iterator[Row]) -> tuple[dict[Place, Row], Row]:
+    """The latest row of each run, and the facts about the whole batch."""
+    rows, facts = {}, dict[str, Any]()
+    for record in records:
+        if "place" in record:
+            rows[tuple(record["place"])] = record
+        else:
+            facts |= record
+    return rows, facts
+
+
+def _reply_in(row: Row, commit: str | None) -> Reply:
+    reply = reply_of(row)
+    if commit and reply.base and (origin := reply.origin) and reply.changes and origin.is_dir():
+
+        def committed(path: str) -> Content | None:
+            found = Checkout(origin).file_in(commit, path)
+            return Content(*found) if found else None
+
+        reply.base.find(reply.changes, committed)
+    return reply
+
+
+def _batch_in(file: Path) -> Batch:
+    records = history.records_in(file)
+    plan, (rows, facts) = next(records), _rows(records)
+    batch = Batch(list(map(_hashable, plan["tasks"])), plan["targets"], plan["repeats"])
+    tasks = zip(plan["tasks"], plan["extras"], plan["commits"], strict=True)
+    runs = product(range(batch.repeats), tasks, batch.labels)
+    for order, (repeat, (name, extra, commit), target) in enumerate(runs):
+        if row := rows.get((json.dumps(name), target, repeat)):
+            columns: dict[Any, Any] = {_hashable(column): value for column, value in extra}
+            reply = _reply_in(row, commit)
+            batch.add(
+                Result(order, _hashable(name), columns, target, repeat, reply, row["retried"])
+            )
+    batch.already_passing = list(map(_hashable, facts.get("already_passing", ())))
+    if len(batch) < batch.planned:
+        batch.stopped = "It did not finish. Run it again with continue_=True."
+    return batch
+
+
+def load_latest(*, is_on: bool) -> Batch:
+    """That of the current folder. One that has no row gives way to the one before it."""
+    empty = None
+    for file in history.files("batch", os.getcwd()):
+        if len(batch := _batch_in(file)):
+            return batch
+        empty = batch if empty is None else empty
+    if empty is None:
+        why = "" if is_on else " The history is turned off."
+        raise BadInput(f"The history has no batch that was run in {os.getcwd()}.{why}")
+    return empty

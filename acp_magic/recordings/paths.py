@@ -1,0 +1,52 @@
+"""Placeholders for this machine's folders, such as ⟦.⟧ for the working folder and ⟦~⟧ for home."""
+
+import os
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from acp_magic.core.data import map_strings
+
+_PLACEHOLDER = re.compile(r"⟦([./~]*)⟧")
+
+
+@lru_cache(maxsize=256)
+def _places(folders: frozendict[str, str], home: str) -> tuple[re.Pattern[str], dict[str, str]]:
+    places = {home: "~", os.path.realpath(home): "~", **folders}
+    places = {path: short for path, short in places.items() if path != os.path.dirname(path)}
+    # A folder is matched whole: /home/al is not in /home/alex, nor /data in /mnt/data.
+    patterns = (
+        rf"{re.escape(path)}(?![\w-]|\.\w)"
+        + rf"(?<![^\W_]{re.escape(path)})" * (path.count("/") < 2)
+        for path in sorted(places, key=len, reverse=True)
+    )
+    return re.compile("|".join([*patterns, "⟦"])), places
+
+
+def with_placeholders[T](data: T, folders: Mapping[str, str]) -> T:
+    """`folders` gives each path as it is seen from the working folder. A bare ⟦ becomes ⟦⟧."""
+    pattern, places = _places(frozendict(folders), os.path.expanduser("~"))
+    return map_strings(lambda text: pattern.sub(lambda m: f"⟦{places.get(m[0], '')}⟧", text), data)
+
+
+def patch_with_placeholders(patch: str, folders: Mapping[str, str]) -> str:
+    """Only in added lines: the others must match the user's files, on any machine."""
+    return "\n".join(
+        with_placeholders(line, folders) if line[:1] == "+" else line.replace("⟦", "⟦⟧")
+        for line in patch.split("\n")
+    )
+
+
+def expanded[T](data: T, folder: str) -> T:
+    """With the paths of this machine."""
+
+    def path(match: re.Match[str]) -> str:
+        place = os.path.join(folder, os.path.expanduser(match[1]))
+        return os.path.normpath(place) if match[1] else "⟦"
+
+    return map_strings(lambda text: _PLACEHOLDER.sub(path, text), data)
+
+
+def shortened[T](data: T) -> T:
+    """With `.` and `~`, for people to read."""
+    return map_strings(lambda text: _PLACEHOLDER.sub(lambda m: m[1] or "⟦", text), data)

@@ -1,0 +1,105 @@
+"""Finding a turn that was saved, and saving one: to the recording and to the private history."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from acp_magic.core import events as ev
+from acp_magic.core.errors import AcpError
+from acp_magic.core.turn import Turn
+from acp_magic.turns.run import Run
+lazy from acp_magic.replies.reads import Watch
+lazy from acp_magic.replies.records import Place
+lazy from acp_magic.workspaces.fingerprint import StartingFiles
+lazy from acp_magic.workspaces.selection import Selection
+lazy from acp_magic.workspaces.states import Scan
+
+
+def find(run: Run) -> Turn | None:
+    reply, options, isolation = run.reply, run.options, run.conversation.isolation
+
+    def files() -> str:
+        if isolation:
+            return isolation.origin.fingerprint
+        selection = Selection(run.conversation.folder, options["exclude"], options["share"])
+        return StartingFiles(selection).fingerprint
+
+    if run.recording:
+        run.place = Place(reply, run.recording)
+        how = {"fresh": options["fresh"], "inherits": run.inherits_check}
+        if recorded := run.place.find(options["check"], files, **how):
+            if run.inherits_check and run.place.is_version_1 and not run.place.verdict:
+                run.options = options | {"check": None}
+            run.kept = None
+            return recorded
+    if kept := run.kept:
+        reply.replayed, reply.cli_version, reply.reads = True, kept.cli_version, kept.reads
+    return kept.turn if kept else None
+
+
+async def watch_files(run: Run) -> None:
+    """Before a live turn."""
+    conversation, isolation = run.conversation, run.conversation.isolation
+    reports = conversation.launch.agent.transport not in ("pty", "stdio", "exec")
+    watch = run.reply.watch = Watch(run.reply.began_at, reports)
+    if isolation:
+        origin, selection = isolation.origin, isolation.origin.selection
+        watch.since, watch.data = origin.made_at, origin.files_found.data
+        watch.only = sorted(selection.shared) if selection.commit else None
+    elif run.recording:
+        watch.scan = await run.in_thread(lambda _: Scan(conversation.folder))
+        run.start_clock()
+
+
+async def save_turn(run: Run) -> None:
+    """Before its check, which may take long."""
+    reply, agents = run.reply, run.conversation.agents
+    if (reply.replayed and not run.kept) or not (run.sent or run.adopted):
+        return
+    reply.privacy.look_at(run.turn)
+    if not run.cut_short and reply.is_whole:
+        if run.place or (reply.in_batch and run.journal):
+
+            def read_files(_: object) -> None:
+                _ = reply.reads
+                if run.place and not reply.cli_version and reply.turn.agent in agents.ids:
+                    reply.cli_version = agents.get(reply.turn.agent).version
+
+            await run.in_thread(read_files) if run.place or run.turn.tools else read_files(None)
+        with _or_warning(run):
+            if run.place:
+                run.place.save()
+    if run.journal and run.options["check"] and not (run.cut_short or run.kept):
+        run.journal(reply)
+
+
+def save_the_rest(run: Run) -> None:
+    """Its verdict, and whatever has been added to the turn."""
+    reply, place = run.reply, run.place
+    if place and place.answer:
+        with _or_warning(run):
+            if not reply.replayed:
+                place.save()
+            if not place.recording.only_replays:
+                place.save_verdict()
+        reply.shown = place.shown()
+
+
+def finish(run: Run) -> None:
+    save_the_rest(run)
+    if run.place:
+        run.place.give_back()
+        run.place.recording.use.asked += not run.reply.replayed and (run.sent or run.adopted)
+    is_new = run.turn.prompt and (run.sent or run.adopted) and not run.reply.replayed
+    if run.journal and (not run.cut_short if run.reply.in_batch else is_new):
+        run.journal(run.reply)
+
+
+@contextmanager
+def _or_warning(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, AcpError) as error:
+        note = f"This turn could not be recorded: {error}"
+        run.turn.add(ev.Notice(note, passing=True))
+        warnings.warn(note, stacklevel=1)
