@@ -4,7 +4,7 @@ from typing import Any
 
 from IPython.core.magic import Magics
 from traitlets import Any as AnyValue
-from traitlets import Bool, Bunch, List, Unicode, default, observe, validate
+from traitlets import Bool, Bunch, List, Unicode, observe, validate
 
 from acp_magic.agents.registry import as_agent
 from acp_magic.core.options import DEFAULTS, FLAGS
@@ -29,19 +29,19 @@ class _Settings(Magics):
         Unicode(), help="More variables whose values must never be saved or sent on."
     ).tag(config=True)
 
-    telemetry = Bool(help="Report each live turn to OpenTelemetry.").tag(config=True)
+    # With no fixed default, traitlets tells of any value, whatever the environment had set.
+    telemetry = Bool(None, help="Report each live turn to OpenTelemetry.").tag(config=True)
+    history = Bool(None, help="Keep each finished turn in a private history.").tag(config=True)
 
-    history = Bool(help="Keep each finished turn in a private history.").tag(config=True)
+    def _telemetry_default(self) -> bool:
+        return self.store.settings.telemetry
 
-    @default("history")
-    def _history_in_force(self) -> bool:
+    def _history_default(self) -> bool:
         return self.store.settings.history
 
-    # An observer would miss a value that equals the trait's default but not the environment's.
-    @validate("telemetry", "default_agent", "history")
-    def _pass_on(self, proposal: Bunch) -> Any:
-        setattr(self.store.settings, proposal.trait.name, proposal.value)
-        return proposal.value
+    @observe("telemetry", "default_agent", "history")
+    def _pass_on(self, change: Bunch) -> None:
+        setattr(self.store.settings, change.name, change.new)
 
     @observe("secret_env")
     def _name_secrets(self, change: Bunch) -> None:

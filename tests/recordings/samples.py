@@ -25,6 +25,11 @@ def has_file(reply):
 
 
 def replies(client):
+    script = Path(__file__).parents[1] / "support" / "scripted_agent.py"
+    before = "HELLO['agentCapabilities'] = {'promptCapabilities': {'image': True}}"
+    client.register_agent(
+        acp.Agent("seeing", [sys.executable, str(script)], env={"BEFORE": before})
+    )
     Path("data").mkdir(exist_ok=True)
     Path("data/sales.csv").write_text("a,b\n1,2\n")
     Path("m.json").write_text('{"mcpServers": {"db": {"command": "cat"}}}')
@@ -41,7 +46,7 @@ def replies(client):
     yield client.ask("demo", f"help with {Path.cwd()}/a and {Path.home()}/b")
     yield client.ask("demo", "call double(number=21)", tools=[double])
     yield client.ask("demo", "help", mcp_config="m.json", env={"A": "1"})
-    yield client.ask("demo", "profile it", attach=attached)
+    yield client.ask("seeing", "say('A line')", attach=attached)
     yield client.ask("claude|demo", "ls", cwd="data")
     yield client.ask("claude|demo", "ls", cwd="data")
     yield from client.batch(["write d: 1"] * 2, "demo:brief", check="test -e d").replies
