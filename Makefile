@@ -8,6 +8,9 @@ NPM_INSTALL := npm install --no-audit --no-fund --no-package-lock --loglevel=err
 .PHONY: demo test lint test-browser test-arrow test-install test-agents test-openclaw
 .PHONY: agents bench bench-agents soak notebooks tables screenshots
 
+# These are no turns of the user's, so they get a history of their own.
+bench bench-agents soak notebooks screenshots: export XDG_STATE_HOME = $(CURDIR)/.cache/state
+
 demo: .venv/demo.done
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) notebooks/01-quick-start.ipynb
 

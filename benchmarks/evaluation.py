@@ -43,9 +43,9 @@ def main():
             rows.append(("a turn recorded to a new file", turns(200), ""))
             turns(10_000)
             rows.append(("a turn recorded to a file of 10,000", turns(200), "as above"))
-        rows.append(("opening that file", seconds(lambda: acp.recording(file), 5), "500"))
+        rows.append(("opening that file", seconds(lambda: acp.recording(file), 5), "100"))
         with acp.recording(file, "replay"):
-            rows.append(("a replayed turn, with its card", turns(500), "as a warm live one"))
+            rows.append(("a replayed turn, with its card", turns(500), "less than a warm live one"))
     rows.append((f"a metrics table of {len(acp.metrics()):,} turns", seconds(acp.metrics, 3), ""))
     acp.manager.kill_all()
     print("| measure | ms | target, ms |\n|---|---|---|")

@@ -9,13 +9,13 @@ the agent and other load; memory is the rise in its peak. Each figure is from a 
 import contextlib
 import io
 import multiprocessing
-import os
 import resource
 import sys
 import tempfile
 import time
 
 import acp_magic as acp
+from acp_magic.api import client
 from tests.support.helpers import eventually
 from tests.support.routes import FRAMED, PLAIN, TRANSPORTS, Python, magic_route, scripted
 
@@ -61,6 +61,16 @@ def turns(route, size):
             route.ask(f"say('Answer {number}')")
 
 
+def two_writers(route, size):
+    """A second client, as another kernel would be, adds a turn after each of ours."""
+    with acp.Client() as other, acp.recording(f"{size}.jsonl"), other.recording(f"{size}.jsonl"):
+        other.register_agent(scripted("acp"))
+        session = other.manager.spawn("fake")
+        for number in range(size):
+            route.ask(f"say('Ours {number}')")
+            session.ask(f"say('Theirs {number}')")
+
+
 HEREDOC = r"""'/bin/bash -lc "cat > a <<E\n' + 'a line\n' * (N // 7) + 'E"'"""
 DELTA = r"{'terminal_output_delta': {'data': 'x' * 99 + '\n'}}"
 #: What is counted, its usual number, the transports that have it, and how to run it.
@@ -103,6 +113,7 @@ INPUTS = [
     ("plans", 1000, JSON, script("raw(plan(*'abcde') * N); say('a')")),
     ("late chunks, recorded", 5000, ("acp", "stdio"), late_text),
     ("turns, recorded", 100, FRAMED, turns),
+    ("turns, recorded by two clients", 100, ("acp",), two_writers),
 ]
 
 
@@ -115,8 +126,8 @@ def peak_mb():
 def measure(row, transport, magic, size):
     run = INPUTS[row][3]
     with contextlib.ExitStack() as stack:
-        os.chdir(stack.enter_context(tempfile.TemporaryDirectory()))
-        route = stack.enter_context(magic_route()) if magic else Python()
+        stack.enter_context(contextlib.chdir(stack.enter_context(tempfile.TemporaryDirectory())))
+        route = stack.enter_context(magic_route(client)) if magic else Python(client)
         stack.callback(acp.manager.kill_all)
         acp.register_agent(scripted(transport))
         run(route, 14)  # For the imports.

@@ -28,7 +28,7 @@ _OF_THE_BATCH = {
     *("attach", "tools", "mcp_config"),
 }
 
-#: A run's task, as JSON, its target and its repeat.
+#: A digest of a run's task, its target and its repeat.
 type Place = tuple[str, str, int]
 
 
@@ -75,13 +75,13 @@ class SavedBatch:
         redactor: Redactor,
     ) -> None:
         self._folder = os.getcwd()
-        names = [redactor.data(_plain(task.name)) for task in tasks]
-        self._names = {task.name: json.dumps(name) for task, name in zip(tasks, names, strict=True)}
-        self._terms = dict(zip(self._names.values(), terms, strict=True))
+        names = [_plain(task.name) for task in tasks]
+        self._ids = {task.name: digest(name) for task, name in zip(tasks, names, strict=True)}
+        self._terms = dict(zip(self._ids.values(), terms, strict=True))
         self._plan: Row = {
-            "tasks": names,
+            "tasks": redactor.data(names),
             "extras": redactor.data([_plain(list(task.extra.items())) for task in tasks]),
-            "terms": list(terms),
+            "terms": self._terms,
             "commits": list(commits),
             "targets": batch.labels,
             "repeats": batch.repeats,
@@ -90,7 +90,7 @@ class SavedBatch:
         self.kept: dict[Place, Row] = {}
 
     def place_of(self, slot: Slot) -> Place:
-        return self._names[slot.task.name], str(slot.target), slot.repeat
+        return self._ids[slot.task.name], str(slot.target), slot.repeat
 
     def take_over(self) -> None:
         """The rows of the latest batch here that has any of these tasks, as they are now."""
@@ -98,8 +98,7 @@ class SavedBatch:
         for file in history.files("batch", self._folder):
             records = history.records_in(file)
             plan = next(records)
-            terms = zip(map(json.dumps, plan["tasks"]), plan["terms"], strict=True)
-            same = {name for name, one in terms if self._terms.get(name) == one}
+            same = {task for task, _ in self._terms.items() & plan["terms"].items()}
             if same and set(plan["targets"]) & set(self._plan["targets"]):
                 rows, _ = _rows(records)
                 self.kept = {at: row for at, row in rows.items() if at in places and at[0] in same}
@@ -144,10 +143,10 @@ def _batch_in(file: Path) -> Batch:
     records = history.records_in(file)
     plan, (rows, facts) = next(records), _rows(records)
     batch = Batch(list(map(_hashable, plan["tasks"])), plan["targets"], plan["repeats"])
-    tasks = zip(plan["tasks"], plan["extras"], plan["commits"], strict=True)
+    tasks = zip(plan["terms"], plan["tasks"], plan["extras"], plan["commits"], strict=True)
     runs = product(range(batch.repeats), tasks, batch.labels)
-    for order, (repeat, (name, extra, commit), target) in enumerate(runs):
-        if row := rows.get((json.dumps(name), target, repeat)):
+    for order, (repeat, (task, name, extra, commit), target) in enumerate(runs):
+        if row := rows.get((task, target, repeat)):
             columns: dict[Any, Any] = {_hashable(column): value for column, value in extra}
             reply = _reply_in(row, commit)
             batch.add(

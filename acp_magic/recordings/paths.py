@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from acp_magic.core.data import map_strings
 
 _PLACEHOLDER = re.compile(r"⟦([./~]*)⟧")
+_ADDED = re.compile(r"\+(?!\+\+ \"?b/)").match
 
 
 @lru_cache(maxsize=256)
@@ -32,7 +33,7 @@ def with_placeholders[T](data: T, folders: Mapping[str, str]) -> T:
 def patch_with_placeholders(patch: str, folders: Mapping[str, str]) -> str:
     """Only in added lines: the others must match the user's files, on any machine."""
     return "\n".join(
-        with_placeholders(line, folders) if line[:1] == "+" else line.replace("⟦", "⟦⟧")
+        with_placeholders(line, folders) if _ADDED(line) else line.replace("⟦", "⟦⟧")
         for line in patch.split("\n")
     )
 
@@ -44,9 +45,15 @@ def expanded[T](data: T, folder: str) -> T:
         place = os.path.join(folder, os.path.expanduser(match[1]))
         return os.path.normpath(place) if match[1] else "⟦"
 
-    return map_strings(lambda text: _PLACEHOLDER.sub(path, text), data)
+    return _filled(data, path)
 
 
 def shortened[T](data: T) -> T:
     """With `.` and `~`, for people to read."""
-    return map_strings(lambda text: _PLACEHOLDER.sub(lambda m: m[1] or "⟦", text), data)
+    return _filled(data, lambda match: match[1] or "⟦")
+
+
+def _filled[T](data: T, fill: Callable[[re.Match[str]], str]) -> T:
+    if "⟦" not in repr(data):  # Which is far quicker than a walk, and true of most turns.
+        return data
+    return map_strings(lambda text: _PLACEHOLDER.sub(fill, text), data)

@@ -28,12 +28,14 @@ def _env_files(folder: str, _changed_at: float) -> list[str]:
 
 
 @lru_cache(maxsize=64)
-def _in_environment(variables: tuple[tuple[str, str], ...], named: tuple[str, ...]) -> list[Secret]:
-    return secrets.in_variables(variables, named)
+def _in_environment(_raw: object, named: tuple[str, ...]) -> list[Secret]:
+    return secrets.in_variables(os.environ.items(), named)
 
 
 def _at_hand(folder: str, named: tuple[str, ...]) -> list[Secret]:
-    found = list(_in_environment(tuple(os.environ.items()), named))
+    # Decoding every variable would take as long as the rest of a replayed turn.
+    raw = getattr(os.environ, "_data", os.environ)
+    found = list(_in_environment(tuple(raw.items()), named))
     with suppress(OSError):
         changed_at = os.stat(folder).st_mtime
         # Two changes in quick succession may leave one time.
@@ -59,8 +61,8 @@ class Privacy:
 
     def learn(self, found: Iterable[Secret]) -> Redactor:
         known = self._redactor.secrets if self._redactor else ()
-        if (new := [secret for secret in found if secret not in known]) or not self._redactor:
-            self._redactor = Redactor([*known, *new])
+        if len(more := dict.fromkeys([*known, *found])) > len(known) or not self._redactor:
+            self._redactor = Redactor(more)
         return self._redactor
 
     def look_again(self) -> Redactor:
@@ -85,7 +87,7 @@ class Privacy:
             path = os.path.join(turn.cwd, os.path.expanduser(file))
             self.learn(secrets.in_env_file(path, self._named))
         outputs = (call.output for call in calls if call.kind not in WRITING_KINDS)
-        self.learn(dict.fromkeys(secrets.in_output("\n".join(outputs))))
+        self.learn(secrets.in_output("\n".join(outputs)))
 
     @property
     def redactor(self) -> Redactor:
@@ -120,5 +122,5 @@ def shared_privacy(privacies: Iterable[Privacy]) -> Privacy:
         one.look_again()
     shared = Privacy("", [])
     shared.folders = dict.fromkeys(by_folder, ".")
-    shared.learn(dict.fromkeys(secret for one in distinct for secret in one.redactor.secrets))
+    shared.learn(secret for one in distinct for secret in one.redactor.secrets)
     return shared

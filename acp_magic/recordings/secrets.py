@@ -16,7 +16,8 @@ from acp_magic.recordings.shapes import is_placeholder, passwords_in
 
 _LARGEST_ENV_FILE = 1_000_000
 #: A name with none of these is no secret's, which spares most variables the patterns below.
-_SIGNS = ("KEY", "TOKEN", "SECRET", "PASS", "PWD", "CRED", "COOKIE", "AUTH", "PAT", "DSN", "HOOK")
+_SIGNS = ("KEY", "TOKEN", "SECRET", "PASS", "CRED", "COOKIE", "AUTH", "HOOK")
+_ENDINGS = ("_PWD", "PAT", "DSN")
 _PASSWORD_NAME = r"PASSW|PASSPHRASE|(^|_)PASS$|._PWD$"
 _SECRET_NAME = (
     rf"{_PASSWORD_NAME}|SECRET(?!AR)|TOKEN(?!S|IZ)|CREDENTIAL|COOKIE|AUTHORIZATION|WEBHOOK"
@@ -43,11 +44,13 @@ class Secret(NamedTuple):
 
 
 def _looks_random(value: str) -> bool:
-    """It has a long run in which letters, capitals and digits take turns."""
-    return any(
-        len(re.findall(r"\d+|[A-Z]?[a-z]+|[A-Z]+", run)) >= (4 if re.search(r"\d", run) else 8)
-        for run in re.findall(r"[A-Za-z0-9]{12,}", value)
-    )
+    """It has a long run in which letters, capitals and digits take turns, unlike a class's name."""
+    for run in re.findall(r"[A-Za-z0-9]{12,}", value):
+        parts = re.findall(r"\d+|[A-Z]?[a-z]+|[A-Z]+", run)
+        is_name = re.search(r"[A-Z][a-z]{4}", run) and len(run) > 3 * len(parts)
+        if not is_name and len(parts) >= (4 if re.search(r"\d", run) else 8):
+            return True
+    return False
 
 
 def _is_plain(value: str) -> bool:
@@ -59,7 +62,8 @@ def _is_plain(value: str) -> bool:
 
 def _is_secret(name: str, value: str) -> bool:
     name = name.upper().replace("-", "_")
-    if not any(sign in name for sign in _SIGNS) or re.search(_ABOUT_ONE, name):
+    has_sign = name.endswith(_ENDINGS) or any(sign in name for sign in _SIGNS)
+    if not has_sign or re.search(_ABOUT_ONE, name):
         return False
     if re.fullmatch(
         r"(?i)true|false|yes|no|on|off|[01]|\$\{?\w+\}?|(~|\.{0,2})/\S+\.\w{2,5}", value

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 
@@ -80,7 +81,7 @@ _PASSWORDS = (
 )
 _PLACEHOLDER = (
     r"(?i)[$%<{\[(].*|.*[{<].*[>}].*|[*x.…]+|(?:(?:my|your|db|the|user)[_-]?)?(?:pass(?:w(?:or)?d)?|pwd)"
-    r"|(?:your|insert|replace|put|enter)[_-].*|.*[_-]here|none|null"
+    r"|(?:your|insert|replace|put|enter)[_-].*|.*[_-]here|none|null|token|redacted"
 )
 
 
@@ -89,12 +90,17 @@ def is_placeholder(value: str) -> bool:
     return bool(re.fullmatch(_PLACEHOLDER, value))
 
 
+@cache
+def _by_sign(shapes: tuple[_Shape, ...]) -> dict[str, _Shape]:
+    return {sign: shape for shape in shapes for sign in shape.signs.split()}
+
+
 def _spans(text: str, shapes: tuple[_Shape, ...], start: str = "") -> Iterator[Span]:
-    for name, signs, pattern in shapes:
-        if any(sign in text for sign in signs.split()):
-            for match in re.finditer(start + pattern, text, re.ASCII):
-                if not is_placeholder(match[group := match.lastindex or 0]):
-                    yield Span(*match.span(group), f"[redacted:{name}]")
+    by_sign = _by_sign(shapes)
+    for name, _, pattern in dict.fromkeys(by_sign[s] for s in filter(text.__contains__, by_sign)):
+        for match in re.finditer(start + pattern, text, re.ASCII):
+            if not is_placeholder(match[group := match.lastindex or 0]):
+                yield Span(*match.span(group), f"[redacted:{name}]")
 
 
 def keys_in(text: str) -> list[Span]:

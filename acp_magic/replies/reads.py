@@ -11,6 +11,7 @@ from typing import NamedTuple
 lazy import tempfile
 
 from acp_magic.core.data import strings_in
+from acp_magic.core.text import printable
 from acp_magic.core.turn import WRITING_KINDS, Turn
 from acp_magic.recordings.keys import digest
 from acp_magic.recordings.lineage import ABSENT, UNKNOWN
@@ -79,7 +80,7 @@ class _Tracer:
 
     def _locate(self, word: str) -> str:
         """A file of the private copy stands for the user's."""
-        path = os.path.expanduser(word)
+        path = os.path.expanduser(printable(word))
         for place, relative in self._places:
             if path.startswith(place + os.sep):
                 path = relative + path.removeprefix(place)

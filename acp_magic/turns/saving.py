@@ -51,25 +51,29 @@ async def watch_files(run: Run) -> None:
         run.start_clock()
 
 
+def _look_around(run: Run) -> None:
+    """For the files that it read and its program's version, which may both take a while."""
+    reply, agents = run.reply, run.conversation.agents
+    _ = reply.reads
+    if not reply.cli_version and reply.turn.agent in agents.ids:
+        reply.cli_version = agents.get(reply.turn.agent).version
+
+
 async def save_turn(run: Run) -> None:
     """Before its check, which may take long."""
-    reply, agents = run.reply, run.conversation.agents
-    if (reply.replayed and not run.kept) or not (run.sent or run.adopted):
+    reply = run.reply
+    if not (run.sent or run.adopted) or (reply.replayed and not run.kept):
         return
     reply.privacy.look_at(run.turn)
-    if not run.cut_short and reply.is_whole:
-        if run.place or (reply.in_batch and run.journal):
-
-            def read_files(_: object) -> None:
-                _ = reply.reads
-                if run.place and not reply.cli_version and reply.turn.agent in agents.ids:
-                    reply.cli_version = agents.get(reply.turn.agent).version
-
-            await run.in_thread(read_files) if run.place or run.turn.tools else read_files(None)
+    if run.cut_short or not reply.is_whole:
+        return
+    if run.place:
         with _or_warning(run):
-            if run.place:
-                run.place.save()
-    if run.journal and run.options["check"] and not (run.cut_short or run.kept):
+            await run.in_thread(lambda _: _look_around(run))
+            run.place.save()
+    elif reply.in_batch and run.journal and run.turn.tools:
+        await run.in_thread(lambda _: reply.reads)
+    if run.journal and run.options["check"] and not run.kept:
         run.journal(reply)
 
 

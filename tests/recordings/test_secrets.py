@@ -13,7 +13,7 @@ from acp_magic.core.places import state_folder
 from acp_magic.recordings import paths
 from acp_magic.recordings.privacy import Privacy
 from acp_magic.recordings.redaction import Redactor, Stream
-from acp_magic.recordings.secrets import in_variables
+from acp_magic.recordings.secrets import in_output, in_variables
 from tests.recordings.corpus import BY_SHAPE, HARMLESS, SECRET_VARIABLES, SETTINGS, made_up
 from tests.support.helpers import LOAD
 from tests.support.projects import does
@@ -56,6 +56,11 @@ def test_a_plain_word_goes_only_beside_its_name():
     for text in ("POSTGRES_PASSWORD=<>", "'POSTGRES_PASSWORD': '<>'", "`POSTGRES_PASSWORD` is <>."):
         told = redactor.text("Use postgres. " + text.replace("<>", "postgres"))
         assert told == "Use postgres. " + text.replace("<>", "[redacted:POSTGRES_PASSWORD]")
+
+
+def test_code_that_a_tool_prints_teaches_no_secret():
+    code = "private_key: Ed25519PrivateKey,\napi_key=settings.api_key_2\nTOKEN=$A"
+    assert not list(in_output(code))
 
 
 ENV_FILE = "# OLD_TOKEN=old-token-1\nexport DB_PASSWORD='new pass#2' # ours\nSORT_KEY=order_date\n"
