@@ -192,7 +192,7 @@ class RecordFile:
                     f"its format is version {record['version']}, and this acp-magic reads up to "
                     f"{VERSION}. Upgrade acp-magic.",
                 )
-            return msgspec.convert(record, Head)
+            return msgspec.convert(record, Head, strict=False)
         except UnicodeDecodeError:
             raise self.fault(number, "it is not UTF-8. Save the file as UTF-8.") from None
         except LookupError, TypeError, msgspec.ValidationError:

@@ -1,5 +1,6 @@
 """A turn, from top to bottom. It is a coroutine, which loop.py steps beside other turns."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -167,7 +168,8 @@ async def _take_changes(run: Run) -> None:
     if isolation and (workspace := isolation.workspace):
         run.phase = Phase.CHECKING
         try:
-            if run.reply.watch:
+            # An agent's own sandbox may mount the copy read-only, which keeps no access times.
+            if run.reply.watch and (run.turn.sandboxed or sys.platform != "linux"):
                 run.reply.watch.opened = workspace.opened()
             run.add(await run.in_thread(lambda _: isolation.changes_in(workspace)))
         except AcpError as error:

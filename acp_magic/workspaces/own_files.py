@@ -11,12 +11,15 @@ starts_ours = re.compile(
 ).match
 
 _OUR_COLUMN = re.compile(
-    rb"\b(duration_s|first_token_s|startup_s|replayed|files_changed|pass_rate|ci_low|median_s)\b"
+    rb"\b(duration_s|first_token_s|startup_s|replayed|files_changed|tool_calls|cost_usd|passed"
+    rb"|pass_rate|ci_low|median_s)\b"
 )
+_COMMON_COLUMN = re.compile(rb"\b(task|target|agent)\b")
 
 
 def is_our_table(path: str) -> bool:
     if path.endswith((".csv", ".tsv", ".json", ".jsonl")):
         with suppress(OSError), open(path, "rb") as file:
-            return len(set(_OUR_COLUMN.findall(file.readline(2000)))) > 1
+            header = file.readline(2000)
+            return len(set(_OUR_COLUMN.findall(header))) + bool(_COMMON_COLUMN.search(header)) > 1
     return False
