@@ -96,7 +96,8 @@ def test_the_settings_file_takes_effect(tmp_path):
 @pages_with("sh")
 def test_the_commands_run(page, folder):
     """Make's targets take minutes, so they are only planned. tests/install runs the README's."""
-    shutil.copy(ROOT / "notebooks/04-reproducibility.jsonl", folder)
+    for name in ("04-reproducibility.jsonl", "sales.csv"):
+        shutil.copy(ROOT / "notebooks" / name, folder)
     notebook = nbformat.read(ROOT / "notebooks/04-reproducibility.ipynb", 4)
     del notebook.cells[-1]  # It shows a miss, whose time is not a recorded one.
     nbformat.write(notebook, folder / "analysis.ipynb")

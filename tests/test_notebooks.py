@@ -16,7 +16,7 @@ def test_a_changed_answer_fails_nbval(folder, monkeypatch):
         return subprocess.run(command, capture_output=True, text=True)
 
     monkeypatch.setenv("ACP_MAGIC_RECORD_MODE", "replay")
-    for path in NOTEBOOKS.glob("04-*"):
+    for path in (*NOTEBOOKS.glob("04-*"), NOTEBOOKS / "sales.csv"):
         shutil.copy(path, folder)
     assert nbval().returncode == 0
     recording = folder / "04-reproducibility.jsonl"

@@ -24,6 +24,7 @@ _STYLED = (
     *("get_markersize", "get_markerfacecolor", "get_markeredgecolor", "get_markevery"),
     *("get_fontsize", "get_fontweight", "get_fontstyle", "get_fontfamily", "get_rotation"),
     *("get_size_inches", "get_aspect", "get_frame_on", "get_inverted", "get_ticks_position"),
+    *("get_horizontalalignment", "get_verticalalignment"),
 )
 
 
@@ -120,6 +121,19 @@ def _styled_parts(artist: Any) -> Iterator[Any]:
             yield from _styled_parts(child)
 
 
+def _ticking(axis: Any) -> list[object]:
+    """How its ticks are chosen and written, if that is not left to Matplotlib."""
+    parts: list[object] = []
+    for ticker in (axis.get_major_formatter(), axis.get_major_locator()):
+        parts.append(kind := type(ticker).__name__)
+        if not kind.startswith(("Auto", "Scalar", "Log", "Null", "Concise")):
+            is_formatter = kind.endswith("Formatter")
+            parts.append(
+                ticker.format_ticks(axis.get_ticklocs()[:1]) if is_formatter else len(ticker())
+            )
+    return [*parts, getattr(axis.get_major_locator(), "_nbins", None)]
+
+
 def look_of(figure: Any) -> str:
     """A digest of what `add_figure` leaves out: widths, sizes, fonts, grids and layout."""
     look = Fingerprint(whole=True)
@@ -128,7 +142,10 @@ def look_of(figure: Any) -> str:
     for axes in figure.axes:
         place, legend = axes.get_subplotspec(), axes.get_legend()
         look.add([axes.axison, place and place.get_geometry(), legend and legend._get_loc()])
-        look.add([type(axis.get_major_formatter()).__name__ for axis in (axes.xaxis, axes.yaxis)])
+        look.add([_ticking(axis) for axis in (axes.xaxis, axes.yaxis)])
+        look.add([getattr(line, "_unscaled_dash_pattern", None) for line in axes.lines])
+    if figure.get_layout_engine() is None:  # An engine's margins depend on the fonts.
+        look.add(sorted(vars(figure.subplotpars).items()))
     return look.digest()
 
 

@@ -10,7 +10,9 @@ from acp_magic.core.errors import AcpError
 from acp_magic.core.flags import NOTHING
 from acp_magic.core.options import Options
 from acp_magic.evaluation.tasks import Start, Task
+from acp_magic.recordings.paths import shortened, with_placeholders
 from acp_magic.recordings.privacy import Privacy
+from acp_magic.recordings.version_1 import without_secrets
 from acp_magic.scoring.referee import Terms
 from acp_magic.scoring.trial import verdict
 from acp_magic.sessions.store import SessionStore
@@ -52,13 +54,14 @@ def already_passing(
             Privacy(str(options["cwd"]), store.settings.secret_env),
         )
         private = {"untouched": check, "setup": task.setup, "files": origin.files_found.code}
-        request = privacy.public(private)
+        request = shortened(with_placeholders(privacy.redactor.data(private), privacy.folders))
+        old = without_secrets(private | {"files": origin.fingerprint}, (), privacy.secret_env)
         return bool(
             store.recorder.fact(
                 request,
                 lambda: _passes(task, options, origin, stop),
                 inputs.of_command(check, origin.selection, origin.inputs),
-                in_version_1=request | {"files": origin.fingerprint},
+                in_version_1=shortened(with_placeholders(old, {privacy.folder: "."})),
             )
         )
 

@@ -23,7 +23,7 @@ from acp_magic.sessions.session import Session
 from acp_magic.sessions.store import SessionStore
 from acp_magic.sessions.targets import Target
 from acp_magic.turns import interrupts, loop
-from acp_magic.turns.request import label_of_check
+from acp_magic.turns.request import label_of_check, server_targets
 from acp_magic.turns.run import Run
 from acp_magic.turns.watcher import OnPermission, Unattended
 lazy from acp_magic.evaluation.baseline import already_passing
@@ -164,13 +164,14 @@ class Runner:
 
     def _open_history(self, tasks: list[tuple[Task, Options]]) -> SavedBatch:
         origins = [self._origins.get(task.start) for task, _ in tasks]
+        privacy = Privacy(str(self._options["cwd"]), self._store.settings.secret_env)
+        privacy.add_variables(self._options["env"])
+        servers = server_targets(self._options["mcp_servers"] or {}, privacy)
         terms = [
-            terms_of(task, options, origin.files_found.code if origin else None)
+            terms_of(task, options, servers, origin.files_found.code if origin else None)
             for (task, options), origin in zip(tasks, origins, strict=True)
         ]
         commits = [origin.selection.commit if origin else None for origin in origins]
-        privacy = Privacy(str(self._options["cwd"]), self._store.settings.secret_env)
-        privacy.add_variables(self._options["env"])
         saved = SavedBatch(self._tasks, terms, commits, self.batch, privacy.redactor)
         if self._continues:
             saved.take_over()
@@ -184,7 +185,7 @@ class Runner:
         if not row:
             return slot
         privacy = run.conversation.privacy
-        kept = kept_of(row, slot.task.prompt, label_of_check(run.options, privacy))
+        kept = kept_of(row, slot.task.prompt, privacy.redactor.text(label_of_check(run.options)))
         if kept.turn.status in ANSWERED and (kept.turn.changes or not run.reply.origin):
             run.kept = kept
             privacy.folders |= row["folders"]

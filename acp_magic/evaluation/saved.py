@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -47,11 +48,11 @@ def _hashable(name: Any) -> Hashable:
     return tuple(map(_hashable, name)) if isinstance(name, list) else name
 
 
-def terms_of(task: Task, options: Options, files: str | None) -> str:
+def terms_of(task: Task, options: Options, servers: object, files: str | None) -> str:
     """A digest of all that a task's answers depend on, apart from the files that they read."""
     given = {name: value for name, value in options.items() if name in FLAGS}
     parts = [
-        [task.prompt, task.setup, files, options["mcp_servers"]],
+        [task.prompt, task.setup, files, options["mcp_servers"], servers],
         [
             (name, given[name])
             for name in sorted(given)
@@ -92,17 +93,33 @@ class SavedBatch:
     def place_of(self, slot: Slot) -> Place:
         return self._ids[slot.task.name], str(slot.target), slot.repeat
 
+    def _counterparts(self, earlier: dict[str, str]) -> dict[str, str]:
+        """Our task for each earlier one: by name, or else by terms, as a list may be reordered."""
+        same = {task: task for task, _ in self._terms.items() & earlier.items()}
+        spare = defaultdict[str, deque[str]](deque)
+        for task, terms in self._terms.items():
+            if task not in same:
+                spare[terms].append(task)
+        moved = ((task, spare[terms]) for task, terms in earlier.items() if task not in same)
+        return same | {task: ours.popleft() for task, ours in moved if ours}
+
     def take_over(self) -> None:
-        """The rows of the latest batch here that has any of these tasks, as they are now."""
-        places = set(product(self._terms, self._plan["targets"], range(self._plan["repeats"])))
+        """The rows of the latest batch here that has any of ours, and of those it continued."""
+        targets, repeats, wanted = self._plan["targets"], self._plan["repeats"], None
         for file in history.files("batch", self._folder):
             records = history.records_in(file)
-            plan = next(records)
-            same = {task for task, _ in self._terms.items() & plan["terms"].items()}
-            if same and set(plan["targets"]) & set(self._plan["targets"]):
-                rows, _ = _rows(records)
-                self.kept = {at: row for at, row in rows.items() if at in places and at[0] in same}
-                return
+            if wanted not in (None, file.name) or not (plan := next(records, None)):
+                continue
+            ours = self._counterparts(plan["terms"]) if set(plan["targets"]) & set(targets) else {}
+            for (task, target, repeat), row in _rows(records)[0].items() if ours else ():
+                if task in ours and target in targets and repeat < repeats:
+                    place = ours[task], target, repeat
+                    self.kept.setdefault(place, row | {"place": place})
+            if self.kept:
+                self._plan.setdefault("continues", file.name)
+                wanted = plan.get("continues")
+                if not wanted or len(self.kept) == len(self._terms) * len(targets) * repeats:
+                    return
 
     def begin(self) -> None:
         self._file.append([self._plan, *self.kept.values()], begins=True)

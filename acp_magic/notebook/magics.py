@@ -79,6 +79,8 @@ class AcpMagics(Settings):  # type: ignore[misc]
         self.raw_cell, self.cell_id = info.raw_cell or "", info.cell_id
         self.cells_run += 1
         self.store.recorder.cell = self.cell_id, self.raw_cell, self.cells_run
+        if deleted := (info.cell_meta or {}).get("deletedCells"):
+            self.store.recorder.forget_cells(deleted)
 
     def note_result(self, result: ExecutionResult | None) -> None:
         error = result and (result.error_before_exec or result.error_in_exec)

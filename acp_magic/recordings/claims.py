@@ -68,6 +68,14 @@ class Claims:
             numbers.taken.add(nth := held[min(place, len(held) - 1)])
             return nth
 
+    def release(self, cell: str) -> None:
+        with self._lock:
+            for (key, _), numbers in self._numbers.items():
+                for nth in reversed(self._held.get((key, cell), ())):
+                    numbers.give_back(nth)
+            for place in [place for place in self._held if place[1] == cell]:
+                del self._held[place]
+
     def give_back(self, key: str, check: str, caller: Caller, nth: int) -> None:
         """For a call that got no answer, so that the one that tries again takes its place."""
         with self._lock:

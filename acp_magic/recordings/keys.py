@@ -26,7 +26,7 @@ def digest(value: object) -> str:
 def check_label(check: str, timeout: float | None, protect: Iterable[str]) -> str:
     """What a verdict is filed under. `check` is a command, or a function's name."""
     terms = [f"--check-timeout {timeout:g}"] if timeout else []
-    return " ".join([shortened(check), *terms, *(f"--protect {glob}" for glob in sorted(protect))])
+    return " ".join([check, *terms, *(f"--protect {glob}" for glob in sorted(protect))])
 
 
 def _is_made_up(folder: Path) -> bool:

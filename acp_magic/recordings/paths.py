@@ -24,16 +24,27 @@ def _places(folders: frozendict[str, str], home: str) -> tuple[re.Pattern[str], 
     return re.compile("|".join([*patterns, "⟦"])), places
 
 
-def with_placeholders[T](data: T, folders: Mapping[str, str]) -> T:
-    """`folders` gives each path as it is seen from the working folder. A bare ⟦ becomes ⟦⟧."""
+def with_placeholders[T](data: T, folders: Mapping[str, str], *, if_real: bool = False) -> T:
+    """`folders` gives each path as it is seen from the working folder. A bare ⟦ becomes ⟦⟧.
+
+    With `if_real`, a short name such as /root stays if what follows is not in it, as in XPath.
+    """
     pattern, places = _places(frozendict(folders), os.path.expanduser("~"))
-    return map_strings(lambda text: pattern.sub(lambda m: f"⟦{places.get(m[0], '')}⟧", text), data)
+
+    def placeholder(match: re.Match[str]) -> str:
+        if if_real and match[0].count("/") == 1:
+            inner = re.match(r"/[\w.-]+", match.string[match.end() : match.end() + 200])
+            if inner and not os.path.lexists(match[0] + inner[0].rstrip(".")):
+                return match[0]
+        return f"⟦{places.get(match[0], '')}⟧"
+
+    return map_strings(lambda text: pattern.sub(placeholder, text), data)
 
 
 def patch_with_placeholders(patch: str, folders: Mapping[str, str]) -> str:
     """Only in added lines: the others must match the user's files, on any machine."""
     return "\n".join(
-        with_placeholders(line, folders) if _ADDED(line) else line.replace("⟦", "⟦⟧")
+        with_placeholders(line, folders, if_real=True) if _ADDED(line) else line.replace("⟦", "⟦⟧")
         for line in patch.split("\n")
     )
 

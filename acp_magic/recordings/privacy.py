@@ -3,21 +3,25 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import PurePath
+from itertools import islice
+from pathlib import Path, PurePath
 
 from acp_magic.core.data import strings_in
+from acp_magic.core.places import COPIES
 from acp_magic.core.text import printable
 from acp_magic.core.turn import WRITING_KINDS, Turn
 lazy from acp_magic.core.codec import encode
 lazy from acp_magic.recordings import secrets
 lazy from acp_magic.recordings.paths import shortened, with_placeholders
-lazy from acp_magic.recordings.redaction import Redactor
+lazy from acp_magic.recordings.redaction import MARK, Redactor
 lazy from acp_magic.recordings.secrets import Secret
+lazy from acp_magic.recordings.shapes import keys_in
 
-_MOST_NAMED_FILES = 50
+_MOST_FOLDERS = 300
+_NOT_OURS = r"\.|_|node_modules$|v?env$|site-packages$"
 
 
 @lru_cache(maxsize=64)
@@ -44,13 +48,45 @@ def _at_hand(folder: str, named: tuple[str, ...]) -> list[Secret]:
     return found
 
 
+def _env_files_below(top: str) -> Iterator[str]:
+    """The nearest first, for as long as that is quick."""
+    folders = [top]
+    for folder in islice(folders, _MOST_FOLDERS):
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in islice(entries, 2000):
+                if secrets.is_env_file(entry.name):
+                    yield entry.path
+                elif entry.is_dir(follow_symlinks=False) and not re.match(_NOT_OURS, entry.name):
+                    folders.append(entry.path)
+
+
+class Said:
+    """What a client's answers have held, as an answer may go into another conversation's prompt."""
+
+    def __init__(self) -> None:
+        self.secrets: dict[Secret, None] = {}
+        #: The folder that each private copy stands for.
+        self.copies: dict[str, str] = {}
+
+    def without_copies(self, prompt: str) -> str:
+        """As it would be if those answers had been replayed."""
+        for copy, folder in sorted(self.copies.items(), reverse=True) if COPIES in prompt else ():
+            prompt = prompt.replace(copy, folder)
+        return prompt
+
+
 class Privacy:
     """It never forgets a secret, as a variable may be unset before its value is exported."""
 
-    def __init__(self, folder: str, secret_env: list[str]) -> None:
-        self.folder, self.secret_env = folder, secret_env
+    def __init__(self, folder: str, secret_env: list[str], said: Said | None = None) -> None:
+        self.folder, self.secret_env, self.said = folder, secret_env, said or Said()
         #: Paths that mean nothing on another machine, each as it is seen from the working folder.
         self.folders = {folder: "."}
+        with suppress(OSError):
+            if (here := Path.cwd()) in Path(folder).parents and here != Path.home():
+                self.folders[str(here)] = Path(os.path.relpath(here, folder)).as_posix()
+        #: Without those that come with a private copy, which a replay does not have.
+        self.own_folders = dict(self.folders)
         #: Those that were given to the agent or to its servers.
         self.variables: dict[tuple[str, str], None] = {}
         self._redactor: Redactor | None = None
@@ -72,22 +108,36 @@ class Privacy:
             [*_at_hand(self.folder, named), *secrets.in_variables(self.variables, named)]
         )
 
-    def look_at(self, turn: Turn) -> None:
-        """At what its tools came across."""
-        calls = list(turn.tools.values())
-        if not calls:
-            return
+    def look_at_prompt(self, prompt: str, attached: Iterable[str]) -> None:
         self.look_again()
-        named = "\n".join(text for call in calls for text in (call.command or "", *call.paths))
-        words = re.findall(r"""[^\s'"`=;()<>|&]+""", named) if ".env" in named else []
-        files = [
-            word for word in dict.fromkeys(words) if secrets.is_env_file(os.path.basename(word))
-        ]
-        for file in files[:_MOST_NAMED_FILES]:
-            path = os.path.join(turn.cwd, os.path.expanduser(file))
-            self.learn(secrets.in_env_file(path, self._named))
-        outputs = (call.output for call in calls if call.kind not in WRITING_KINDS)
-        self.learn(secrets.in_output("\n".join(outputs)))
+        self.learn(secret for secret in list(self.said.secrets) if secret.text in prompt)
+        for text in attached:
+            self.learn(secrets.in_output(text))
+
+    def look_at(self, turn: Turn, *, reads_files: bool) -> None:
+        """At what it came across. Without `reads_files`, only its tools can have read any."""
+        calls = list(turn.tools.values())
+        if calls or reads_files:
+            self.look_again()
+            named = "\n".join(text for call in calls for text in (call.command or "", *call.paths))
+            words = re.findall(r"""[^\s'"`=;()<>|&]+""", named) if ".env" in named else []
+            paths = (os.path.join(turn.cwd, os.path.expanduser(printable(w))) for w in set(words))
+            files = [path for path in paths if secrets.is_env_file(os.path.basename(path))]
+            for file in (*files, *_env_files_below(turn.cwd)):
+                self.learn(secrets.in_env_file(file, self._named))
+            self.look_at_output("\n".join(c.output for c in calls if c.kind not in WRITING_KINDS))
+        self._pass_on(turn.text)
+
+    def look_at_output(self, printed: str) -> None:
+        self.learn(secrets.in_output(printed))
+
+    def _pass_on(self, answer: str) -> None:
+        keys = (Secret(answer[a:b], label[len(MARK) : -1]) for a, b, label in keys_in(answer))
+        known = (secret for secret in self.redactor.secrets if secret.text in answer)
+        self.said.secrets |= dict.fromkeys([*known, *keys])
+        for path, relative in self.folders.items():
+            if COPIES in path and path in answer:
+                self.said.copies[path] = os.path.normpath(os.path.join(self.folder, relative))
 
     @property
     def redactor(self) -> Redactor:
@@ -98,7 +148,7 @@ class Privacy:
 
     def stored[T](self, data: T) -> T:
         """Without secrets, and with placeholders for this machine's folders."""
-        return with_placeholders(self.redactor.data(data), self.folders)
+        return with_placeholders(self.redactor.data(data), self.folders, if_real=True)
 
     def public[T](self, data: T) -> T:
         """The same for people to read."""

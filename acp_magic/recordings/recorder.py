@@ -1,13 +1,15 @@
 """Which recording is in force for a client, on the calling thread."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from acp_magic.core.errors import BadInput
 from acp_magic.core.threads import ThreadStack
 from acp_magic.recordings.claims import Caller, Claims
+from acp_magic.recordings.privacy import Said
 lazy from acp_magic.recordings.keys import Request, digest
 lazy from acp_magic.recordings.misses import miss, nearest
 lazy from acp_magic.recordings.recording import Recording
@@ -25,6 +27,7 @@ class Recorder:
         #: By file, so that opening one again does not forget what pruning has to keep.
         self._uses: dict[Path, Use] = {}
         self._claims: dict[tuple[Path, str], Claims] = {}
+        self.said = Said()
         self._unsaved_facts: dict[str, tuple[Request, Any, str | None]] = {}
 
     @property
@@ -37,6 +40,11 @@ class Recorder:
             return Caller()
         cell_id, source, run = self.cell
         return Caller(cell_id and digest(cell_id)[:8], digest(source.strip())[:8], run)
+
+    def forget_cells(self, cell_ids: Iterable[str]) -> None:
+        """They were deleted, so a cell that takes the place of one can have its answers."""
+        for claims, cell_id in product(self._claims.values(), cell_ids):
+            claims.release(digest(cell_id)[:8])
 
     def open(self, path: str | os.PathLike[str], mode: str = "auto") -> Recording:
         """In a `with` block, turns are replayed from this file and recorded to it.

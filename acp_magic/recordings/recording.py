@@ -85,7 +85,9 @@ class Recording:
             for line in self._lines[self._lines_read :]:
                 if line.head.key == EDITS:
                     with self.reading(line):
-                        self._lineage.add(convert(line.record()[EDITS], dict[str, list[str]]))
+                        self._lineage.add(
+                            convert(line.record()[EDITS], dict[str, list[str]]), line.number
+                        )
                 elif line.head.replaces or not line.head.by:
                     self._old.add(line)
                 self._lines_read += 1

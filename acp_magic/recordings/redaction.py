@@ -24,11 +24,14 @@ def _binary_contents(patch: str) -> Iterator[str]:
         yield zlib.decompressobj().decompress(packed).decode(errors="replace")
 
 
-def _pattern(secret: Secret) -> str:
-    text = re.escape(secret.text)
-    if secret.anywhere:
-        return f"({text})"
-    return rf"(?i:{re.escape(secret.name)}){_BESIDE}({text})(?![\w-])"
+def _places_of(secret: Secret, text: str) -> Iterator[tuple[int, int]]:
+    if not secret.anywhere:
+        pattern = rf"(?i:{re.escape(secret.name)}){_BESIDE}({re.escape(secret.text)})(?![\w-])"
+        yield from (match.span(1) for match in re.finditer(pattern, text))
+        return
+    end = 0
+    while (start := text.find(secret.text, end)) >= 0:
+        yield start, (end := start + len(secret.text))
 
 
 class Redactor:
@@ -38,10 +41,10 @@ class Redactor:
     def _spans(self, text: str) -> list[Span]:
         """In order, and apart. Of two in one place the longer wins, and then a variable's name."""
         found = [
-            Span(*match.span(1), f"{MARK}{secret.name}]")
+            Span(*place, f"{MARK}{secret.name}]")
             for secret in self.secrets
             if secret.text in text
-            for match in re.finditer(_pattern(secret), text)
+            for place in _places_of(secret, text)
         ]
         found += (*keys_in(text), *passwords_in(text))
         spans: list[Span] = []
@@ -96,11 +99,21 @@ class Redactor:
             if entry["event"] == "changes":
                 if any(map(self.finds, _binary_contents(entry["patch"]))):
                     events[n] = entry | {"patch": "", "redacted": True}
-                elif self.finds(entry["patch"]):
+                elif self._spoils(entry["patch"]):
                     events[n] = entry | {"redacted": True}
             elif entry["event"] == "tool" and self._is_a_word_alone(entry["changes"].get("output")):
                 events[n] = entry | {"changes": entry["changes"] | {"output": f"{MARK}password]"}}
         return self.data(encoded if events == encoded["events"] else encoded | {"events": events})
+
+    def _spoils(self, patch: str) -> bool:
+        """A line that the agent did not write can be put back from the file that it came from."""
+        if not self.finds(patch):
+            return False
+        lines, redacted = patch.split("\n"), self.text(patch).split("\n")
+        return len(lines) != len(redacted) or any(
+            line != other and (line[:1] not in " -@" or line.startswith("--- "))
+            for line, other in zip(lines, redacted, strict=True)
+        )
 
     def _is_a_word_alone(self, output: str | None) -> bool:
         """As `echo $NAME` prints it."""

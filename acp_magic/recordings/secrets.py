@@ -17,18 +17,23 @@ from acp_magic.recordings.shapes import is_placeholder, passwords_in
 _LARGEST_ENV_FILE = 1_000_000
 #: A name with none of these is no secret's, which spares most variables the patterns below.
 _SIGNS = ("KEY", "TOKEN", "SECRET", "PASS", "CRED", "COOKIE", "AUTH", "HOOK")
-_ENDINGS = ("_PWD", "PAT", "DSN")
-_PASSWORD_NAME = r"PASSW|PASSPHRASE|(^|_)PASS$|._PWD$"
+_ENDINGS = ("_PWD", "_PW", "PAT")
+_PASSWORD_NAME = r"PASSW|PASSPHRASE|(^|_|PG)PASS$|._PWD?$"
 _SECRET_NAME = (
     rf"{_PASSWORD_NAME}|SECRET(?!AR)|TOKEN(?!S|IZ)|CREDENTIAL|COOKIE|AUTHORIZATION|WEBHOOK"
-    r"|(API|ACCESS|PRIVATE|LICENSE|MASTER|ENCRYPTION|SIGNING)_?KEY|(^|_)(PAT|DSN|AUTH)$"
+    r"|(API|ACCESS|PRIVATE|LICENSE|MASTER|ENCRYPTION|SIGNING)_?KEY|(^|_)(PAT|AUTH)$"
 )
 #: It tells something about a secret, and is none itself.
 _ABOUT_ONE = (
     r"_(FILE|PATH|DIR|NAME|TYPE|LENGTH|LIMIT|COUNT|SIZE|TTL|ENDPOINT|HOST|DOMAIN|REGION|ENABLED"
-    r"|COLUMN|COL|FIELD|PREFIX|BACKEND|PROVIDER|STORE|ALGORITHM|MODE|USER|USERNAME|CHANNEL)$"
+    r"|COLUMN|COL|FIELD|PREFIX|BACKEND|PROVIDER|STORE|ALGORITHM|MODE|CHANNEL)$"
+    r"|_(ENCODING|MODEL|FORMAT|SCOPE|AUDIENCE|ISSUER|VERSION|EXPIRY|TIMEOUT)$"
     r"|(^|_)(PUBLIC|PUBLISHABLE|PAGE|NEXT|CACHE|OBJECT|S3|IDEMPOTENCY|GPG)_(KEY|TOKEN)$"
     r"|(^|_)(MAX|EOS|BOS|PAD|UNK|SEP|CLS|MASK|STOP)_TOKEN$"
+)
+_SETTING = (
+    r"(?i:true|false|yes|no|on|off)|[01]|\$\{\w+\}|\$[A-Z_]+|[\w.~/-]*/[\w.-]+\.[a-z]{2,5}"
+    r"|[\w.-]+\.(json|pem|ya?ml)"
 )
 _ASSIGNED = (
     r"(?im)(?:key|token|secret|passw(?:or)?d|pwd|pass)"
@@ -60,26 +65,30 @@ def _is_plain(value: str) -> bool:
     return len(value) < (8 if value.isdigit() else 6) or bool(is_word and in_one_case)
 
 
+def _is_words(value: str) -> bool:
+    parts = re.split(r"[_ ,.:/-]+|(?<=[a-z]{2})(?=[A-Z][a-z])", value)
+    return all(re.fullmatch(r"([A-Z]?[a-z]{1,14}|[A-Z]{1,14})?\d{0,4}", part) for part in parts)
+
+
 def _is_secret(name: str, value: str) -> bool:
     name = name.upper().replace("-", "_")
     has_sign = name.endswith(_ENDINGS) or any(sign in name for sign in _SIGNS)
     if not has_sign or re.search(_ABOUT_ONE, name):
         return False
-    if re.fullmatch(
-        r"(?i)true|false|yes|no|on|off|[01]|\$\{?\w+\}?|(~|\.{0,2})/\S+\.\w{2,5}", value
+    if re.fullmatch(_SETTING, value) or (
+        name.endswith(("_USER", "_USERNAME")) and _is_words(value)
     ):
         return False
     if re.search(_PASSWORD_NAME, name):
         return True
-    if "://" in value and "@" not in value:  # Only a webhook's address is itself the secret.
+    if "://" in value:  # Only a webhook's address is the secret as a whole.
         return "WEBHOOK" in name and value.rstrip("/").count("/") > 2
     if os.path.isabs(value) and os.path.exists(value):
         return False
     if re.search(_SECRET_NAME, name):
         return not (value.isdigit() and len(value) < 8)
     # Most other keys are those of tables and caches.
-    is_words = re.fullmatch(r"(?i)(?:(?:[a-z]{1,14}\d{0,4}|\d{1,4})(?:[_ ,.:/]+|$))+", value)
-    return bool(re.search(r"KEY(?![A-Z])", name)) and len(value) >= 8 and not is_words
+    return bool(re.search(r"KEY(?![A-Z])", name)) and len(value) >= 8 and not _is_words(value)
 
 
 def _forms(name: str, value: str) -> Iterator[Secret]:
@@ -158,10 +167,9 @@ def in_output(text: str) -> Iterator[Secret]:
             yield Secret(text[start:end], "password")
     for match in re.finditer(_ASSIGNED, text):
         name = re.split(r"[^\w-]", text[max(match.start() - 60, 0) : match.start(1)])[-1]
+        value, is_quoted = match[2], match[1][-1] in "'\""
         # In code, what follows the name is more often another name than a value.
-        is_variable = (
-            name.isupper() and match[1][0] == "=" and not re.fullmatch(r"[\w.]+", match[2])
-        )
-        is_value = _looks_random(match[2]) or (is_variable and not is_placeholder(match[2]))
+        is_name = re.fullmatch(r"[A-Za-z_.-]+\d?" if is_quoted or name.isupper() else ".*", value)
+        is_value = _looks_random(value) or not (is_name or is_placeholder(value))
         if is_value and (name.isupper() or re.search(_SECRET_NAME, name.upper())):
-            yield from _in_variable(name, match[2])
+            yield from _in_variable(name, value)

@@ -70,34 +70,50 @@ _OTHERS = (
     ),
 )
 _PASSWORDS = (
-    # Up to the last @, as people leave theirs unescaped.
-    _Shape("password", "://", r"""://[^/:@\s'"]{0,100}:(?!\d+[?#,])([^/\s'"`]{1,200})@[\w\[{$]"""),
+    # Up to the last @, as people leave theirs unescaped. A port or an image's tag is no password.
+    _Shape(
+        "password",
+        "://",
+        r"""://[^/:\s'"\[]{0,100}:(?!\d+[/?#,])([^/\s'"`]{1,200}|[^/@\s'"`]{1,60}/[^/@\s'"`]{1,60})"""
+        r"@(?!sha256:)[\w\[{$]",
+    ),
+    _Shape("token", "://", r"://(?=[A-Za-z_-]{0,100}\d)([\w-]{20,200})@\w"),
+    _Shape("password", "@tcp(", r"""\w:([^\s'"`:\]]{1,200})@tcp\("""),
+    _Shape("password", "oracle:", r"""oracle:\w+:\w+/([^\s'"`@]{1,200})@"""),
     _Shape(
         "password",
         "assword= ASSWORD= wd= WD= Key=",
         r"(?i:[;?&](?:password|pwd|accountkey|sharedaccesskey)|(?<=[^\W\d]); (?:password|pwd)"
-        r"|\b(?:host|user|dbname|port)=[\w.-]{1,100} password)=(?![\w.]+[(\[])" + f"({_VALUE})",
+        r"|\b(?:host|user|dbname|port)=[\w.-]{1,100} password"
+        r"|\b(?:password|pwd)(?==\S{1,200};\w+=))"
+        rf"=(?![\w.]+[(\[]|[a-z_]+\.[a-z_]+\b)({_VALUE})",
     ),
 )
-_PLACEHOLDER = (
-    r"(?i)[$%<{\[(].*|.*[{<].*[>}].*|[*x.…]+|(?:(?:my|your|db|the|user)[_-]?)?(?:pass(?:w(?:or)?d)?|pwd)"
-    r"|(?:your|insert|replace|put|enter)[_-].*|.*[_-]here|none|null|token|redacted"
+_PLACEHOLDERS = (
+    r"\$([A-Z_][A-Z\d_]*|[a-z_]+|[{(].*)|%(s|\(\w+\)s|[A-Z_]+%)",
+    r"""<[\w -]+>?|\{+ ?([A-Za-z_]+\d?([.(\[][\w.()\[\]]*)?|\d?)\}*""",
+    r"\[(\^|redacted:).*|\[[\w -]+\]",
+    r"[*xX.…]+|\(?[.\\]\w?[*+]\??\)?|\(\[\^.*",
+    r"(?i:((my|your|db|the|user)[_-]?)?(pass(w(or)?d)?|pwd)|none|null|token|redacted)",
+    r"(?i:(your|insert|replace|enter)[_-][a-z_-]+|[a-z_-]+[_-]here)",
 )
 
 
 def is_placeholder(value: str) -> bool:
     """Whether it stands where a secret would, as in an example or a template."""
-    return bool(re.fullmatch(_PLACEHOLDER, value))
+    return bool(len(value) <= 200 and re.fullmatch("|".join(_PLACEHOLDERS), value))
 
 
 @cache
-def _by_sign(shapes: tuple[_Shape, ...]) -> dict[str, _Shape]:
-    return {sign: shape for shape in shapes for sign in shape.signs.split()}
+def _by_sign(shapes: tuple[_Shape, ...]) -> dict[str, list[_Shape]]:
+    signs = (sign for shape in shapes for sign in shape.signs.split())
+    return {sign: [shape for shape in shapes if sign in shape.signs.split()] for sign in signs}
 
 
 def _spans(text: str, shapes: tuple[_Shape, ...], start: str = "") -> Iterator[Span]:
     by_sign = _by_sign(shapes)
-    for name, _, pattern in dict.fromkeys(by_sign[s] for s in filter(text.__contains__, by_sign)):
+    likely = (shape for sign in filter(text.__contains__, by_sign) for shape in by_sign[sign])
+    for name, _, pattern in dict.fromkeys(likely):
         for match in re.finditer(start + pattern, text, re.ASCII):
             if not is_placeholder(match[group := match.lastindex or 0]):
                 yield Span(*match.span(group), f"[redacted:{name}]")

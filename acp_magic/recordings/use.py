@@ -1,6 +1,7 @@
 """What one kernel has used of a recording, and so what pruning may drop."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ class Use:
         self.replayed = self.asked = 0
         #: Also the nameless kernels that have run this notebook's cells.
         self._own = {self.author}
+        #: By nameless kernel: its turns that were used here, by cells with the same text and no id.
+        self._alike: dict[str, set[tuple[str, int]]] = defaultdict(set)
         #: The seal of each answer, under what a later one would have to share to take its place.
         self._seals: dict[tuple[str, int, str], str | None] = {}
 
@@ -34,14 +37,26 @@ class Use:
         head = answer.line.head
         self._seals[head.key, head.nth, digest(answer.record.get("read"))] = head.seal
         heads = [line.head for line in (answer.line, *answer.users)]
+        is_noted = any(one.by in self._own for one in heads)
         for one in heads:
-            by_id = one.cell and caller.cell
-            same_cell = one.cell == caller.cell if by_id else one.source == caller.source
-            if same_cell and one.by and one.by.startswith(_NAMELESS):
-                self._own.add(one.by)
-            elif same_cell and self.author.startswith(_NAMELESS):
-                return True
-        return any(one.by in self._own for one in heads)
+            by_id = bool(one.cell and caller.cell)
+            if not (one.cell == caller.cell if by_id else one.source == caller.source):
+                continue
+            if one.by and one.by.startswith(_NAMELESS):
+                if by_id:
+                    self._own.add(one.by)
+                else:
+                    self._alike[one.by].add((head.key, head.nth))
+                is_noted = True
+            is_noted |= self.author.startswith(_NAMELESS)
+        return is_noted
+
+    def _same_notebook(self, file: RecordFile) -> set[str]:
+        """Two notebooks may have a cell in common, but hardly most of them."""
+        turns = defaultdict(set)
+        for head in (line.head for line in file.lines if line.head.seal):
+            turns[head.by].add((head.key, head.nth))
+        return {by for by, alike in self._alike.items() if 2 * len(alike) > len(turns[by])}
 
     def prune(self, file: RecordFile, *, everyones: bool) -> Pruned:
         if not self._seals:
@@ -57,6 +72,7 @@ class Use:
 
         def choose() -> Iterator[Line]:
             nonlocal dropped, spared
+            self._own |= self._same_notebook(file)
             replaced = {line.head.replaces for line in file.lines}
             for key, nth in dict.fromkeys((line.head.key, line.head.nth) for line in file.lines):
                 lines = file.under(key)[nth]

@@ -7,9 +7,12 @@ be added. So a call is put as version 1 put it, and the turn that this finds is 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+lazy import ast
+lazy import linecache
 lazy import tempfile
 lazy from urllib.parse import quote
 
@@ -77,7 +80,9 @@ def _migrated(line: Line, added: Iterable[Line]) -> Answer:
     for event in (event for event in events if event["event"] == "check"):
         check = event["check"]
         verdict = {name: event[name] for name in ("passed", "output", "problem")}
-        label = check_label(check, request.get("check_timeout"), request.get("protect", ()))
+        label = check_label(
+            shortened(check), request.get("check_timeout"), request.get("protect", ())
+        )
         answer.verdicts[label] = line, verdict | {"inputs": AS_KEYED}
     for later in added:
         if later.head.by and later.head.seal == line.head.seal and "verdict" in later.record():
@@ -112,12 +117,10 @@ class OldLines:
                     apart = {name: request[name] for name in _APART if name in request}
                     self._by_also[line.head.also], self._with_also[digest(apart)] = line, apart
 
-    def find(
-        self, literal: Request, check: object, folders: Mapping[str, str], folder: str, base: str
-    ) -> list[Line]:
+    def find(self, literal: Request, check: object, folder: str, base: str) -> list[Line]:
         """The latest first. `literal` is a request that has been through `without_secrets`."""
         self._index()
-        portable = _as_it_was(shortened(with_placeholders(literal, folders)), folder, base)
+        portable = _as_it_was(shortened(with_placeholders(literal, {folder: "."})), folder, base)
         literal = _as_it_was(literal, folder, base)
         lines = [*self._by_request.get(digest(portable), ())]
         lines = lines or [*self._by_request.get(digest(literal), ())]
@@ -129,8 +132,24 @@ class OldLines:
         return sorted(alive, key=lambda line: -line.number)
 
 
+def check_as_it_was(check: Any) -> str | None:
+    """How a request named a function outside a private copy: with a digest of its source."""
+    if not (code := getattr(check, "__code__", None)):
+        return None
+    with suppress(SyntaxError):
+        source = "\n".join(
+            ast.unparse(node)
+            for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename))))
+            if isinstance(node, ast.Lambda | ast.FunctionDef)
+            and min(n.lineno for n in (node, *getattr(node, "decorator_list", ())))
+            == code.co_firstlineno
+        )
+        return f"{check.__name__} {digest(source)[:12]}"
+    return None
+
+
 def fitting(
-    line: Line, file: RecordFile, *, isolated: bool, files: Callable[[], str]
+    line: Line, file: RecordFile, isolated: bool, files: Callable[[], str]
 ) -> Answer | None:
     """`files` gives the fingerprint of all the starting files."""
     answer = _migrated(line, file.under(line.head.key)[0])

@@ -42,7 +42,7 @@ def row_of(reply: Reply) -> Row:
         "folders": privacy.folders,
         "cwd": turn.cwd,
         "origin": reply.origin and str(reply.origin),
-        "check": reply.check_label,
+        "check": privacy.redactor.text(reply.check_label),
         "inputs": reply.check_inputs,
         "prompt": privacy.redactor.text(turn.prompt),
         "turn": reply.encoded(),

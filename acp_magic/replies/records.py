@@ -1,7 +1,9 @@
 """Putting a reply into a recording, and taking one out."""
 
+import os
 import posixpath
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from msgspec import convert
@@ -20,6 +22,7 @@ from acp_magic.recordings.recording import Recording
 from acp_magic.recordings.shapes import keys_in
 from acp_magic.replies.reads import Reads, changed_files
 from acp_magic.replies.reply import Reply
+lazy from acp_magic.workspaces.states import state_of
 
 _DENIED = (
     "A request was denied when this turn was recorded, and a replay gives that same answer. "
@@ -54,7 +57,10 @@ def _requests(reply: Reply, recording: Recording) -> tuple[Request, Request]:
         "earlier": reply.earlier and reply.earlier.seal,
         "tokens": (typed := [token for token in tokens if token not in known]) and digest(typed),
     }
-    portable = paths.with_placeholders(literal, {privacy.folder: "."})
+    portable = paths.with_placeholders(literal, privacy.own_folders)
+    if "add_dir" in literal:  # The other key finds those that lie beside the working folder.
+        added = [os.path.normpath(os.path.join(privacy.folder, one)) for one in literal["add_dir"]]
+        portable["add_dir"] = paths.with_placeholders(added, privacy.own_folders)
     if reply.attachments:
         digests = {one.name: (one.portable or one.digest)[:16] for one in reply.attachments}
         portable["attached"] = privacy.redactor.data(digests)
@@ -65,18 +71,21 @@ def _requests(reply: Reply, recording: Recording) -> tuple[Request, Request]:
     return portable, literal
 
 
+def _labelled(check: str, folders: Mapping[str, str]) -> str:
+    return paths.shortened(paths.with_placeholders(check, folders))
+
+
 class Place:
     """One reply's place in a recording."""
 
     def __init__(self, reply: Reply, recording: Recording) -> None:
         self._reply, self.recording = reply, recording
         self._request, literal = _requests(reply, recording)
-        self._key, self._also = digest(self._request), digest(literal)
+        key, self._also = digest(self._request), digest(literal)
         # A batch that runs again resumes itself, and its repeats are in the key.
         self._counted = not reply.in_batch
-        self._slot = recording.claim(
-            self._key, self._also, reply.check_label, reply.caller, counted=self._counted
-        )
+        check = _labelled(reply.privacy.redactor.text(reply.check_label), reply.privacy.own_folders)
+        self._slot = recording.claim(key, self._also, check, reply.caller, counted=self._counted)
         self.answer: Answer | None = None
         self._replaces: str | None = None
 
@@ -87,6 +96,31 @@ class Place:
     def path_of(self, name: str) -> str:
         """A file as the whole recording knows it."""
         return posixpath.normpath(posixpath.join(self._request.get("folder", ""), name))
+
+    def _edited_files(self, until: int) -> Iterator[tuple[str, str, str]]:
+        """Each file that turns have edited here, with its state now and after line `until`."""
+        here = self.path_of(".")
+        for path, expected in self.recording.lineage.states_at(until).items():
+            name = path if here == "." else path.removeprefix(here + "/")
+            if self.path_of(name) == path and not name.startswith(("../", "~", "/")):
+                yield path, state_of(os.path.join(self._reply.privacy.folder, name)), expected
+
+    def _unexpected(self) -> dict[str, str]:
+        return {
+            path: now for path, now, expected in self._edited_files(sys.maxsize) if now != expected
+        }
+
+    def overtaken(self) -> list[str]:
+        """The files that are not as this turn left them, because of what turns have edited."""
+        if self.answer is None or self.is_version_1:
+            return []
+        lineage, number = self.recording.lineage, self.answer.line.number
+        left = convert(self.answer.record.get("left", {}), dict[str, str])
+        return [
+            path
+            for path, now, expected in self._edited_files(number)
+            if now != left.get(path, expected) and lineage.explains(path, now, number)
+        ]
 
     def _changed(self, record: dict[str, Any]) -> list[str]:
         def relates(name: str, then: str, now: str) -> bool:
@@ -103,18 +137,22 @@ class Place:
     def _old_answer(self, check: object, files: Callable[[], str]) -> Answer | None:
         reply, recording, privacy = self._reply, self.recording, self._reply.privacy
         request = {**reply.request, "earlier": self._request.get("earlier")}
-        literal = version_1.without_secrets(request, privacy.variables, privacy.secret_env)
-        found = []
-        for line in recording.old.find(
-            literal, check, privacy.folders, privacy.folder, recording.base
-        ):
+        private = request, reply.check_label
+        literal, label = version_1.without_secrets(private, privacy.variables, privacy.secret_env)
+        label, found = _labelled(label, {privacy.folder: "."}), []
+        for line in recording.old.find(literal, check, privacy.folder, recording.base):
             with recording.reading(line):
-                isolated = bool(reply.origin)
-                found.append(
-                    version_1.fitting(line, recording.file, isolated=isolated, files=files)
-                )
-        fitting = [answer for answer in found if answer]
-        return max(fitting, key=lambda one: reply.check_label in one.verdicts, default=None)
+                answer = version_1.fitting(line, recording.file, bool(reply.origin), files)
+            if answer and label in answer.verdicts:
+                answer.verdicts.setdefault(self._slot.check, answer.verdicts[label])
+            found += [answer] if answer else []
+        function = version_1.check_as_it_was(check) if found[1:] else None
+
+        def likeness(answer: Answer) -> tuple[bool, bool]:
+            """Calls that differed in their check had answers of their own."""
+            return label in answer.verdicts, answer.record["request"].get("check") == function
+
+        return max(found, key=likeness, default=None)
 
     def find(
         self, check: object, files: Callable[[], str], *, fresh: bool, inherits: bool
@@ -152,9 +190,9 @@ class Place:
     def _adopt(self, answer: Answer, needs_verdict: bool) -> Turn:
         reply, recording, record = self._reply, self.recording, answer.record
         turn = self._decoded(answer, paths.expanded(record["turn"], reply.privacy.folder))
-        lacks_verdict = turn.status in ev.SCORABLE and reply.check_label not in answer.verdicts
+        lacks_verdict = turn.status in ev.SCORABLE and self._slot.check not in answer.verdicts
         if needs_verdict and lacks_verdict and recording.mode == "replay":
-            reason = f"It has the turn, but no verdict of the check {reply.check_label!r}."
+            reason = f"It has the turn, but no verdict of the check {self._slot.check!r}."
             raise miss(recording.file, self._request, reason)
         reply.seal, reply.replayed = convert(record["seal"], str), True
         reply.cli_version = convert(record.get("cli"), str | None)
@@ -181,7 +219,7 @@ class Place:
         reply, folders = self._reply, self._reply.privacy.folders
         public = reply.privacy.redactor.turn(codec.encode(reply.turn))
         events = [event for event in public["events"] if event["event"] != "check"]
-        stored = paths.with_placeholders(public | {"events": events}, folders)
+        stored = paths.with_placeholders(public | {"events": events}, folders, if_real=True)
         for event, entry in zip(events, stored["events"], strict=True):
             if event["event"] == "changes":
                 entry["patch"] = paths.patch_with_placeholders(event["patch"], folders)
@@ -204,9 +242,10 @@ class Place:
             also=None if self._also == self._slot.key else self._also,
             replaces=self._replaces,
             cli=reply.cli_version,
-            request=self._request,
+            request=reply.privacy.redactor.data(self._request),  # The turn may have shown more.
             read=read or None,
             edited=sorted(name for name, (before, _) in edits.items() if before != ABSENT) or None,
+            left=None if reply.origin else self._unexpected() or None,
             servers=reply.servers or None,
             turn=self._stored_turn(),
         )

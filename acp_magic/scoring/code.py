@@ -2,6 +2,7 @@
 
 import dis
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -80,6 +81,17 @@ def returns_a_value(function: Any) -> bool:
     return any(
         step.opname == "RETURN_VALUE" and (step.is_jump_target or not _loads_none(before))
         for before, step in pairwise(steps)
+    )
+
+
+def looks_at_files(function: Callable[[Any], Any]) -> bool:
+    """By the names that it uses."""
+    signs = (
+        r"open|cwd|[Pp]ath|read_\w+|exists|is_?file|listdir|glob|subprocess|system|popen"
+        r"|import_module|reload|runpy|pytest"
+    )
+    return any(
+        re.fullmatch(signs, name) for code in reached_from(function) for name in code.co_names
     )
 
 

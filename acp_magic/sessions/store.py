@@ -181,7 +181,7 @@ class SessionStore:
             f"{agent.id}-{next(self._numbers[agent.id])}",
             Launch(agent, "", folder, model=target.model),
             Isolation(origin, setup) if origin else None,
-            Privacy(folder, self.settings.secret_env),
+            Privacy(folder, self.settings.secret_env, self.recorder.said),
             self.agents,
             new_launcher,
         )

@@ -70,12 +70,16 @@ def _result(value: object) -> Result:
 
 def _source(function: Any) -> str:
     if isinstance(function, partial):
-        bound = Fingerprint(portable=True)
-        bound.add([function.args, function.keywords])
-        return _source(function.func) + bound.digest()
+        arguments = Fingerprint(portable=True)
+        arguments.add([function.args, function.keywords])
+        return _source(function.func) + arguments.digest()
     code = getattr(function, "__code__", None)
     written = source_of(function if inspect.isroutine(function) else type(function))
-    return written or (own_repr([code.co_code, code.co_consts, code.co_names]) if code else "")
+    written = written or (own_repr([code.co_code, code.co_consts, code.co_names]) if code else "")
+    # Only plain values: a list may be its own log of calls.
+    bound = inspect.getclosurevars(function).nonlocals.values() if code else ()
+    given = [*bound, *(getattr(function, "__defaults__", None) or ()), function.__doc__]
+    return written + repr([value for value in given if isinstance(value, str | int | float)])
 
 
 def function_tool(function: Callable[..., Any]) -> Tool:

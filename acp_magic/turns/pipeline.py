@@ -75,13 +75,13 @@ def _next_in_conversation(run: Run) -> Iterator[None]:
     passed_on = (s.get("env") or s.get("headers") or {} for s in launch.mcp_servers.values())
     privacy = conversation.privacy
     privacy.add_variables(launch.agent.env, launch.env, *passed_on)
-    privacy.look_again()
+    privacy.look_at_prompt(run.turn.prompt, (one.text for one in reply.attachments))
     try:
         reply.earlier = conversation.history.last_answer
         reply.request = request_of(run, launch)
-        reply.servers = server_targets(launch, privacy)
+        reply.servers = server_targets(launch.mcp_servers, privacy)
         _keep_check(run)
-        reply.check_label = label_of_check(run.options, privacy)
+        reply.check_label = label_of_check(run.options)
         yield
     finally:
         scoring: dict[str, object] = {name: run.options[name] for name in _SCORING}
@@ -195,6 +195,7 @@ async def _score(run: Run) -> None:
         score = await run.in_thread(partial(scorer, run))
     except AcpError as error:
         score = Score(None, "", str(error))
+    reply.privacy.look_at_output(score.output)
     run.add(ev.Checked(name, *(Score(None, score.output, STOPPED) if run.cut_short else score)))
 
 

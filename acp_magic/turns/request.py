@@ -1,6 +1,7 @@
 """All that makes a turn the same as a recorded one. It is part of the recording format."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,12 @@ from acp_magic.recordings.privacy import Privacy
 from acp_magic.turns.run import Run
 lazy from acp_magic.recordings.keys import Request, check_label, digest
 lazy from acp_magic.recordings.paths import with_placeholders
+lazy from acp_magic.workspaces.naming import SCRIPTS
 lazy from acp_magic.workspaces.states import state_of
 
 
 def _public_digest(value: object, privacy: Privacy) -> str:
-    return digest(with_placeholders(privacy.redactor.data(value), {privacy.folder: "."}))[:16]
+    return digest(with_placeholders(privacy.redactor.data(value), privacy.own_folders))[:16]
 
 
 def request_of(run: Run, launch: Launch) -> Request:
@@ -47,21 +49,22 @@ def request_of(run: Run, launch: Launch) -> Request:
         "shared_folder": run.policy.shares_folder,
         "repeat": run.repeat,
         "copy": run.duplicate,
-        "prompt": run.turn.prompt,
+        "prompt": privacy.said.without_copies(run.turn.prompt),
     }
     return {name: value for name, value in parts.items() if value}
 
 
-def server_targets(launch: Launch, privacy: Privacy) -> dict[str, str]:
+def server_targets(servers: Mapping[str, Any], privacy: Privacy) -> dict[str, str]:
     """With their variables filled in. One that cannot start here may still be replayed."""
 
     def target(server: Any) -> str:
         arguments = server.get("args", [])
-        scripts = [os.path.join(privacy.folder, a) for a in arguments if a.endswith((".py", ".js"))]
+        words = (word for word in (server.get("command", ""), *arguments) if word.endswith(SCRIPTS))
+        scripts = [os.path.join(privacy.folder, word) for word in words]
         settings = [server.get(key) for key in ("url", "headers", "env")]
         return _public_digest([arguments, settings, list(map(state_of, scripts))], privacy)
 
-    return {name: target(one) for name, one in launch.mcp_servers.items() if "problem" not in one}
+    return {name: target(one) for name, one in servers.items() if "problem" not in one}
 
 
 def name_of_check(options: Options) -> str:
@@ -69,11 +72,9 @@ def name_of_check(options: Options) -> str:
     return str(getattr(check, "__name__", "check") if callable(check) else check or "")
 
 
-def label_of_check(options: Options, privacy: Privacy) -> str:
-    if not options["check"]:
-        return ""
-    name = with_placeholders(privacy.redactor.text(name_of_check(options)), {privacy.folder: "."})
-    timeout = options["check_timeout"]
-    return check_label(
-        name, timeout if timeout != DEFAULTS["check_timeout"] else 0, options["protect"]
+def label_of_check(options: Options) -> str:
+    """It may hold secrets and paths."""
+    timeout = options["check_timeout"] * (options["check_timeout"] != DEFAULTS["check_timeout"])
+    return (
+        check_label(name, timeout, options["protect"]) if (name := name_of_check(options)) else ""
     )

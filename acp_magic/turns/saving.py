@@ -45,6 +45,7 @@ async def watch_files(run: Run) -> None:
     if isolation:
         origin, selection = isolation.origin, isolation.origin.selection
         watch.since, watch.data = origin.made_at, origin.files_found.data
+        watch.code = origin.files_found.code_files
         watch.only = sorted(selection.shared) if selection.commit else None
     elif run.recording:
         watch.scan = await run.in_thread(lambda _: Scan(conversation.folder))
@@ -64,7 +65,9 @@ async def save_turn(run: Run) -> None:
     reply = run.reply
     if not (run.sent or run.adopted) or (reply.replayed and not run.kept):
         return
-    reply.privacy.look_at(run.turn)
+    is_silent = reply.watch and not reply.watch.reports
+    reads_files = is_silent or reply.attachments or reply.origin or run.options["check"]
+    reply.privacy.look_at(run.turn, reads_files=bool(reads_files))
     if run.cut_short or not reply.is_whole:
         return
     if run.place:

@@ -10,6 +10,7 @@ from pathlib import Path
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.files import walk
 from acp_magic.core.text import some_of
+from acp_magic.recordings.redaction import MARK
 from acp_magic.workspaces import contents
 from acp_magic.workspaces.applying import refuse_links_above, replace
 from acp_magic.workspaces.contents import Content, Contents
@@ -84,6 +85,8 @@ class Base:
                     "be placed, and none was applied. Ask again with --fresh."
                 )
         start = {path: self.start[path] for path in ids}
+        if MARK in patch:
+            patch = patch.with_lines_of({p: one.data for p, one in start.items() if one}, MARK)
         return start, _patched(start, patch)
 
 

@@ -6,6 +6,7 @@ miss is better than replaying a verdict on other code.
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
@@ -32,6 +33,9 @@ _DATA = (
         ".html",
         ".log",
     ),
+)
+_SETTINGS = re.compile(
+    r"(^|/)(\.|(package|package-lock|[tj]sconfig|composer|deno|opencode)\b[^/]*\.json$|index\.html$)"
 )
 _BLOCK = 1 << 20
 
@@ -79,8 +83,8 @@ def _marks(selection: Selection) -> Iterator[tuple[str, bytes | None]]:
 
 
 def is_data(path: str) -> bool:
-    """Whether it is of a kind that notebooks save. An agent's settings are in hidden folders."""
-    return path.lower().endswith(_DATA) and "/." not in f"/{path}"
+    """Whether it is of a kind that notebooks save."""
+    return path.lower().endswith(_DATA) and not _SETTINGS.search(path)
 
 
 class StartingFiles:
@@ -88,6 +92,7 @@ class StartingFiles:
         whole, seen = hashlib.sha256(), hashlib.sha256()
         #: The data files, which count only for a turn that read them.
         self.data: list[str] = []
+        self.code_files: list[str] = []
         marks = ((p, mark) for p, mark in _marks(selection) if mark and not p.endswith(_NEVER))
         for path, mark in sorted(marks):
             whole.update(entry := b"%s\0%s" % (os.fsencode(path), mark))
@@ -97,5 +102,6 @@ class StartingFiles:
                 self.data.append(path)
             else:
                 seen.update(entry)
+                self.code_files.append(path)
         #: Of them all; and of those that an agent sees, without the data.
         self.fingerprint, self.code = whole.hexdigest(), seen.hexdigest()

@@ -1,6 +1,7 @@
 """A git patch as a string that knows its files."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from acp_magic.core.events import Diff
@@ -84,6 +85,21 @@ class Patch(str):
             if _SETTINGS_FILE.search(change.new) and _TEST_SETTING.search(change.hunks)
         }
         return [path for path in self.files if path in configuring or is_test_file(path)]
+
+    def with_lines_of(self, files: Mapping[str, bytes], mark: str) -> Patch:
+        """Old lines that hold `mark` are taken from `files`, which the patch was made from."""
+        lines, old, at = self.split("\n"), list[bytes](), None
+        paths = (change.old for change in self._changes())
+        for n, line in enumerate(lines):
+            if line.startswith("diff --git "):
+                old, at = files.get(next(paths), b"").split(b"\n"), None
+            elif hunk := re.match(r"@@ -(\d+)", line):
+                at = int(hunk[1]) - 1
+            elif at is not None and line.startswith((" ", "-")):
+                if mark in line and at < len(old):
+                    lines[n] = line[0] + old[at].decode(errors="surrogateescape")
+                at += 1
+        return Patch("\n".join(lines))
 
     @property
     def moves(self) -> dict[str, str]:

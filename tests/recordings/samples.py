@@ -49,6 +49,10 @@ def replies(client):
     yield client.ask("seeing", "say('A line')", attach=attached)
     yield client.ask("claude|demo", "ls", cwd="data")
     yield client.ask("claude|demo", "ls", cwd="data")
+    yield client.ask("seeing", "say(os.urandom(4).hex())")
+    yield client.ask("seeing", "say(os.urandom(4).hex())", check="true")
+    yield client.ask("seeing", "say(os.urandom(4).hex())", check=lambda reply: bool(reply.text))
+    yield client.ask("seeing", "say(os.urandom(4).hex())", check=lambda reply: not reply.text)
     yield from client.batch(["write d: 1"] * 2, "demo:brief", check="test -e d").replies
 
 

@@ -48,7 +48,10 @@ READERS = {
     "a glob": running(r"cat my\ data/*.csv"),
     "a search": running("grep -r north --include '*.tsv' --include '*.csv' ."),
     "code": running("""python3 -c "print(open('my data/sales.csv').read())" """),
-    "a script": running("python3 report.py"),
+    "a script": running("python3 -u report.py"),
+    "$PWD": running('cat "$PWD/my data/sales.csv"'),
+    "a list of hits": running("grep -rl north my*"),
+    "a comparison": running("""python3 -c "print(1>0,open('my data/sales.csv').read())" """),
 }
 
 
@@ -57,7 +60,7 @@ READERS = {
 def test_a_file_that_was_read_changes(ask, folder, prompt, isolate):
     write(folder, {"my data/sales.csv": "north,1", "report.py": "open('my data/sales.csv')"})
     assert not ask(prompt, isolate=isolate).replayed
-    write(folder, {"unread.csv": "", "my data/sales.csv": "north,1"})
+    write(folder, {"unread.png": "", "my data/sales.csv": "north,1"})
     assert ask(prompt, isolate=isolate).replayed
     write(folder, {"my data/sales.csv": "north,2"})
     with pytest.raises(acp.ReplayMiss, match=r"has changed: my data/sales\.csv"):
@@ -119,18 +122,18 @@ def test_a_follow_up_depends_on_what_was_read_before_it(client, fake, file, fold
     assert [*map(follow_up, "aab")] == [False, True, False]
 
 
-@pytest.mark.parametrize("in_git", [False, True])
-def test_results_that_the_notebook_saves_change_nothing(client, fake, file, folder, in_git):
+@pytest.mark.parametrize("more", ["true", "git status", "grep -r def ."])
+def test_results_that_the_notebook_saves_change_nothing(client, fake, file, folder, more):
     def run_all():
         with client.recording(file):
-            result = client.batch([running("python3 code.py; git status")], "fake", check="true")
+            result = client.batch([running(f"python3 code.py; {more}")], "fake", check="true")
         result.metrics.to_csv("results.csv")
         result.metrics[["text"]].assign(at=pd.Timestamp.now()).to_csv("mine.csv")
         return result.replies[0].replayed
 
-    reads = "import glob; [open(name).read() for name in glob.glob('in' + 'put.*')]"
+    reads = "import glob; [open(name).read() for name in glob.glob('input.csv'.lower())]"
     write(folder, {"code.py": reads, "input.csv": "1", "results.csv": "", "mine.csv": ""})
-    if in_git:
+    if "git" in more:
         sh("git init -q; git add code.py input.csv; git commit -qm first")
     assert [run_all(), run_all(), run_all()] == [False, True, True]
     for name in ("input.csv", "code.py"):
@@ -192,6 +195,9 @@ LOOKS = {
     "turned labels": lambda axes: axes.tick_params(labelrotation=90),
     "background": lambda axes: axes.set_facecolor("black"),
     "size": lambda axes: axes.figure.set_size_inches(3, 9),
+    "tick format": lambda axes: axes.yaxis.set_major_formatter("${x}"),
+    "tick count": lambda axes: axes.locator_params(nbins=2),
+    "margins": lambda axes: axes.figure.subplots_adjust(left=0.5),
     "legend's place": lambda axes: axes.legend(loc="lower right"),
 }
 
@@ -246,3 +252,40 @@ def test_the_programs_version_is_kept_and_is_no_part_of_the_key(client, ask, tmp
         return ask(RANDOM).version
 
     assert (version("1.2.3"), version("2.0.0")) == ("1.2.3", "1.2.3, recorded")
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+@pytest.mark.parametrize("command", ["cat d/*.csv", "cat d/new.csv"])
+def test_a_file_that_it_looked_for_appears(ask, folder, command, isolate):
+    write(folder, {"d/old.csv": "1"})
+    assert [ask(running(command), isolate=isolate).replayed for _ in "ab"] == [False, True]
+    write(folder, {"d/new.csv": "2"})
+    assert not ask(running(command), isolate=isolate).replayed
+
+
+def test_an_edit_during_a_turn_that_only_reads_is_the_users(ask, folder):
+    write(folder, {"sales.csv": "old"})
+    meanwhile = (
+        "if not os.path.exists('once'): open('once', 'w'); open('sales.csv', 'w').write('new')"
+    )
+    assert [ask(running("cat sales.csv") + meanwhile).text for _ in "ab"] == ["old", "new"]
+
+
+def test_what_builds_on_answers_and_folders_replays_elsewhere(
+    client, fake, folder, monkeypatch, tmp_path
+):
+    def run(mode):
+        with client.recording("answers.jsonl", mode):
+            first = client.ask("fake", "say(os.path.abspath('a.py'))", isolate=True)
+            return [
+                client.ask("fake", f"{RANDOM} # Review {first.text}").text,
+                client.ask("fake", f"{RANDOM} # {Path.cwd()}/a.py", cwd="data").text,
+                client.ask("fake", RANDOM, add_dir=[Path.home()]).text,
+            ]
+
+    fake(add_dir_args=["{path}"])
+    write(folder, {"data/a.csv": ""})
+    live = run("auto")
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "far" / "away"))
+    monkeypatch.setenv("HOME", str(tmp_path / "far"))
+    assert run("replay") == live

@@ -118,3 +118,21 @@ def test_code_says_the_same_on_both_runs(folder):
         live, again = (kernel.run(cell, cell_id="A").text for _ in range(2))
     assert live == again
     assert "a replay adds no other" in live
+
+
+def test_with_no_name_and_no_ids_one_cell_in_common_is_not_enough_to_prune(folder):
+    def run(notes, then=""):
+        with notebook(folder) as kernel:
+            for note in notes:
+                kernel.run(f"%acp fake --new {RANDOM} # {note}")
+            return kernel.run(then).text
+
+    run("abc")
+    assert run("ax", "%acp_record --prune").startswith("Dropped 0 turns")
+    assert run("ab", "%acp_record --prune").startswith("Dropped 1 turn ")
+
+
+def test_a_cell_that_is_cut_and_pasted_keeps_its_answer(folder):
+    with notebook(folder) as kernel:
+        live = kernel.run(ASK, cell_id="A").text
+        assert kernel.run(ASK, cell_id="B", deleted=["A"]).text == live

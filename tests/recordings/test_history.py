@@ -1,5 +1,6 @@
 """Nothing that was paid for is lost, with no recording asked for."""
 
+import os
 import random
 import stat
 import subprocess
@@ -164,3 +165,14 @@ def test_a_folder_that_cannot_be_written_costs_no_turn(client, state):
     state.parent.write_text("A file is in the way.")
     with pytest.warns(UserWarning, match="history cannot keep this"):
         assert client.ask("fake", "say('x')").text == "x"
+
+
+def test_a_part_a_new_order_or_a_false_start_loses_no_row(client):
+    def replayed(prompts):
+        return client.batch(prompts, "fake", continue_=True).metrics.replayed.tolist()
+
+    prompts = [f"{RANDOM} # {n}" for n in range(3)]
+    assert (replayed(prompts), replayed(prompts[:1])) == ([False] * 3, [True])
+    [latest, _] = history.files("batch", os.getcwd())
+    latest.with_stem(latest.stem + "1").write_text(latest.read_text().splitlines()[1])
+    assert replayed(prompts[::-1]) == [True] * 3

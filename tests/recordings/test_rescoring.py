@@ -52,12 +52,37 @@ def test_a_command_runs_again_only_if_its_input_has_changed(ask, folder, isolate
     assert scored("replay")._repr_mimebundle_() == again._repr_mimebundle_()
 
 
-def test_a_turn_is_not_scored_on_the_edits_of_later_turns(ask):
-    def run_all():
-        return [outcome(ask(does(f"echo {n} > made"), check="grep 2 made")) for n in (1, 2)]
+@pytest.mark.parametrize("check", ["grep 2 made", lambda _: "2" in Path("made").read_text()])
+def test_a_turn_is_not_scored_on_the_edits_of_other_turns(ask, folder, check):
+    def run_all(mode="auto"):
+        return [ask(does(f"echo {n} > made"), mode, check=check).passed for n in (1, 2)]
 
-    assert run_all() == [(False, False), (False, True)]
-    assert run_all() == [(True, False), (True, True)]
+    write(folder, {"made": "0"})
+    assert run_all() == [False, True]
+    assert run_all() == [None if callable(check) else False, True]
+    write(folder, {"notes.md": ""})
+    assert run_all() == [None, True]
+    write(folder, {"made": "0"})
+    assert (run_all(), run_all("replay")) == (
+        [False, None if callable(check) else True],
+        [False, True],
+    )
+
+
+def test_all_else_that_a_command_reads_counts(ask, folder, monkeypatch, tmp_path):
+    script = f"import os, mine; assert os.environ['N'] == mine.N == open('{tmp_path}/n').read()"
+    write(folder, {"check.py": script + " == open('link').read()", "1": "1", "2": "2"})
+
+    def passed(variable="1", module="1", outside="1", link="1"):
+        write(tmp_path, {"n": outside, "lib/mine.py": f"N = '{module}'"})
+        monkeypatch.setenv("N", variable)
+        (folder / "link").unlink(missing_ok=True)
+        (folder / "link").symlink_to(link)
+        return ask("say('x')", check="python3 -B check.py").passed
+
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "lib"))
+    for change in ("variable", "module", "outside", "link"):
+        assert (passed(), passed(**{change: "2"})) == (True, False)
 
 
 def test_a_function_is_called_again_with_todays_objects(ask):

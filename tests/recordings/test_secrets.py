@@ -17,6 +17,7 @@ from acp_magic.recordings.secrets import in_output, in_variables
 from tests.recordings.corpus import BY_SHAPE, HARMLESS, SECRET_VARIABLES, SETTINGS, made_up
 from tests.support.helpers import LOAD
 from tests.support.projects import does
+from tests.workspaces.test_copies import write
 
 pytestmark = pytest.mark.usefixtures("fake")
 KNOWING_ALL = Redactor(in_variables((SECRET_VARIABLES | SETTINGS).items(), ()))
@@ -164,3 +165,40 @@ def test_prompts_that_differ_only_in_a_token_are_apart(client):
         live = [client.ask("fake", prompt).text for prompt in prompts]
     with client.recording("answers.jsonl", "replay"):
         assert [client.ask("fake", prompt).text for prompt in prompts[::-1]] == live[::-1]
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        ("cd api && cat .env", {}),
+        ("echo 'DB_PASSWORD=blue-giraffe' | tee api/.env.new; rm api/.env", {"isolate": True}),
+        (None, {"check": "cat api/.env"}),
+        (None, {"attach": ["api/.env"]}),
+        ("grep -h PASS compose.yml; grep -h pass a.toml; rm api/.env", {}),
+    ],
+)
+def test_however_it_came_across_one_and_whoever_is_told_next(client, folder, command, options):
+    files = {"compose.yml": "DB_PASSWORD: Winter2024!\n", "a.toml": 'db_password = "Summer-24"\n'}
+    write(folder, {"api/.env": "DB_PASSWORD=blue-giraffe\n", **files})
+    secrets = ["Winter2024!", "Summer-24"] if "compose" in (command or "") else ["blue-giraffe"]
+    script = f"{does(command) if command else ''}say({' '.join(secrets)[::-1]!r}[::-1])"
+    with client.recording("answers.jsonl"):
+        first = client.ask("fake", script, **options)
+        second = client.ask("fake", f"say({first.text!r})")
+    saved = f"{first._repr_mimebundle_()}{second._repr_mimebundle_()}"
+    saved += (folder / "answers.jsonl").read_text()
+    assert [secret for secret in secrets if secret in saved or secret not in second.text] == []
+
+
+def test_a_secret_beside_an_edit_does_not_spoil_the_patch(ask, folder):
+    write(folder, {"db.py": "URL = 'postgresql://app:Xy77zzq@db'\nSIZE = 1\n"})
+    ask(does("sed -i s/1$/2/ db.py"), isolate=True)
+    again = ask(does("sed -i s/1$/2/ db.py"), isolate=True, check="grep -q 'SIZE = 2' db.py")
+    assert (again.replayed, again.passed, again.apply()) == (True, True, ["db.py"])
+    assert (folder / "db.py").read_text() == "URL = 'postgresql://app:Xy77zzq@db'\nSIZE = 2\n"
+    assert "Xy77zzq" not in (folder / "answers.jsonl").read_text()
+
+
+def test_a_short_folder_name_may_be_something_else():
+    text = "/tmp/no-such-item and /tmp"
+    assert paths.with_placeholders(text, {"/tmp": "."}, if_real=True) == "/tmp/no-such-item and ⟦.⟧"

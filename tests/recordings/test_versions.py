@@ -26,7 +26,7 @@ def test_every_kind_of_call_gives_the_card_that_it_gave(client, old, version, mo
     shutil.copy(sample := SAMPLES / f"version-{version}-calls.jsonl", old)
     with client.recording(old, mode):
         replies = list(samples.replies(client))
-    assert [reply.replayed for reply in replies] == [True] * 14
+    assert [reply.replayed for reply in replies] == [True] * 18
     assert [*map(samples.card, replies)] == json.loads(
         sample.with_suffix(".cards.json").read_text()
     )
@@ -58,7 +58,7 @@ def test_an_old_turn_is_not_replayed_on_other_files(client, old, folder):
 
 def test_pruning_spares_old_turns_as_their_notebook_is_not_known(old, kernel):
     kernel.run("import os; os.mkdir('data')\n%acp_record answers.jsonl\n%acp demo --cwd data ls")
-    assert "Dropped 0 turns from answers.jsonl. Kept 12" in kernel.run("%acp_record --prune").text
-    assert "Dropped 12 turns" in kernel.run("%acp_record --prune --all").text
+    assert "Dropped 0 turns from answers.jsonl. Kept 16" in kernel.run("%acp_record --prune").text
+    assert "Dropped 16 turns" in kernel.run("%acp_record --prune --all").text
     kernel.run("%acp_record --mode replay")
     assert not kernel.run("%acp demo --new --cwd data ls").error

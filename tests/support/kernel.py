@@ -76,9 +76,9 @@ class Kernel:
     def __init__(self, cwd):
         self.manager, self.client = start_new_kernel(cwd=str(cwd))
 
-    def start(self, code, *, live=False, cell_id=None):
+    def start(self, code, *, live=False, cell_id=None, deleted=()):
         content = {"code": code, "silent": False, "allow_stdin": live, "stop_on_error": False}
-        metadata = {"cellId": cell_id} if cell_id else {}
+        metadata = {"cellId": cell_id, "deletedCells": deleted} if cell_id else {}
         message = self.client.session.msg("execute_request", content, metadata=metadata)
         self.client.shell_channel.send(message)
         return Run(self, message["header"]["msg_id"])
