@@ -115,9 +115,10 @@ class Privacy:
             self.learn(secrets.in_output(text))
 
     def look_at(self, turn: Turn, *, reads_files: bool) -> None:
-        """At what it came across. Without `reads_files`, only its tools can have read any."""
-        calls = list(turn.tools.values())
-        if calls or reads_files:
+        """At what it came across. With `reads_files`, more than its tools may have read some."""
+        calls, answer = list(turn.tools.values()), turn.text
+        # Not every agent tells of every read, but an answer in plain words quotes no file.
+        if calls or reads_files or re.search(r"[\d=]", answer):
             self.look_again()
             named = "\n".join(text for call in calls for text in (call.command or "", *call.paths))
             words = re.findall(r"""[^\s'"`=;()<>|&]+""", named) if ".env" in named else []
@@ -126,7 +127,7 @@ class Privacy:
             for file in (*files, *_env_files_below(turn.cwd)):
                 self.learn(secrets.in_env_file(file, self._named))
             self.look_at_output("\n".join(c.output for c in calls if c.kind not in WRITING_KINDS))
-        self._pass_on(turn.text)
+        self._pass_on(answer)
 
     def look_at_output(self, printed: str) -> None:
         self.learn(secrets.in_output(printed))

@@ -20,14 +20,14 @@ _SIGNS = ("KEY", "TOKEN", "SECRET", "PASS", "CRED", "COOKIE", "AUTH", "HOOK")
 _ENDINGS = ("_PWD", "_PW", "PAT")
 _PASSWORD_NAME = r"PASSW|PASSPHRASE|(^|_|PG)PASS$|._PWD?$"
 _SECRET_NAME = (
-    rf"{_PASSWORD_NAME}|SECRET(?!AR)|TOKEN(?!S|IZ)|CREDENTIAL|COOKIE|AUTHORIZATION|WEBHOOK"
+    rf"{_PASSWORD_NAME}|SECRET(?!AR)|TOKEN(?!S|IZ)|(API|AUTH|ACCESS)_TOKENS|CREDENTIAL|COOKIE|AUTHORIZATION|WEBHOOK"
     r"|(API|ACCESS|PRIVATE|LICENSE|MASTER|ENCRYPTION|SIGNING)_?KEY|(^|_)(PAT|AUTH)$"
 )
 #: It tells something about a secret, and is none itself.
 _ABOUT_ONE = (
     r"_(FILE|PATH|DIR|NAME|TYPE|LENGTH|LIMIT|COUNT|SIZE|TTL|ENDPOINT|HOST|DOMAIN|REGION|ENABLED"
     r"|COLUMN|COL|FIELD|PREFIX|BACKEND|PROVIDER|STORE|ALGORITHM|MODE|CHANNEL)$"
-    r"|_(ENCODING|MODEL|FORMAT|SCOPE|AUDIENCE|ISSUER|VERSION|EXPIRY|TIMEOUT)$"
+    r"|_(ENCODING|MODEL|FORMAT|SCOPE|AUDIENCE|ISSUER|VERSION|EXPIRY|TIMEOUT|HASHER)$"
     r"|(^|_)(PUBLIC|PUBLISHABLE|PAGE|NEXT|CACHE|OBJECT|S3|IDEMPOTENCY|GPG)_(KEY|TOKEN)$"
     r"|(^|_)(MAX|EOS|BOS|PAD|UNK|SEP|CLS|MASK|STOP)_TOKEN$"
 )
@@ -66,7 +66,7 @@ def _is_plain(value: str) -> bool:
 
 
 def _is_words(value: str) -> bool:
-    parts = re.split(r"[_ ,.:/-]+|(?<=[a-z]{2})(?=[A-Z][a-z])", value)
+    parts = re.split(r"[\W_]+|(?<=[a-z]{2})(?=[A-Z][a-z])", value)
     return all(re.fullmatch(r"([A-Z]?[a-z]{1,14}|[A-Z]{1,14})?\d{0,4}", part) for part in parts)
 
 

@@ -26,7 +26,7 @@ _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _URL_REST = r"[\w%/=&?@.~+-]{8,}(?<![.?])"
 _KEY_BEGIN = r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _BASE64 = "[A-Za-z0-9+/=]"
-_VALUE = r"""[^\s;&'"`\\]{1,200}+"""
+_VALUE = r"""[^\s;&'"`\\]{0,199}[^\s;&'"`\\),]"""
 
 _TOKENS = (
     _Shape("API key", "sk-", r"sk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{20,})"),
@@ -59,6 +59,9 @@ _OTHERS = (
         "token",
         "Bearer Basic",
         r"(?:(?i:authorization)\W{1,6}Basic|Bearer) (?=[\w.~+/-]{0,40}\d)([\w.~+/-]{20,}=*)",
+    ),
+    _Shape(
+        "signature", "sig= Signature=", r"[?&;](?:sig|X-(?:Amz|Goog)-Signature)=([\w%+/=-]{20,})"
     ),
     _Shape(
         "webhook",
@@ -95,7 +98,7 @@ _PLACEHOLDERS = (
     r"\[(\^|redacted:).*|\[[\w -]+\]",
     r"[*xX.…]+|\(?[.\\]\w?[*+]\??\)?|\(\[\^.*",
     r"(?i:((my|your|db|the|user)[_-]?)?(pass(w(or)?d)?|pwd)|none|null|token|redacted)",
-    r"(?i:(your|insert|replace|enter)[_-][a-z_-]+|[a-z_-]+[_-]here)",
+    r"(?i:(your|insert|replace|enter)[_-][a-z_-]+\d*|[a-z_-]+[_-]here)",
 )
 
 

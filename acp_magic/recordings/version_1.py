@@ -78,7 +78,7 @@ def _migrated(line: Line, added: Iterable[Line]) -> Answer:
     record["turn"]["events"] = [event for event in events if event["event"] != "check"]
     answer = Answer(line, record)
     for event in (event for event in events if event["event"] == "check"):
-        check = event["check"]
+        check, record["checked"] = event["check"], event
         verdict = {name: event[name] for name in ("passed", "output", "problem")}
         label = check_label(
             shortened(check), request.get("check_timeout"), request.get("protect", ())

@@ -159,7 +159,10 @@ class _Tracer:
                 found.update(p for p in map(self._locate, missing) if not is_installed(p))
             if _searches(call):
                 hits = set(_FOUND_IN.findall(call.output[:200_000]))
-                found.update(filter(self._was_there, map(self._locate, hits)))
+                found.update(files := set(filter(self._was_there, map(self._locate, hits))))
+                if call.output.strip() and not files:  # It does not say where it found that.
+                    places = set(map(self._locate, (call.command or "").split()[1:]))
+                    texts += (f"'{place}/*'" for place in places if os.path.isdir(place))
         return found.union(*(named_in(t, self._locate, self._was_there) for t in set(texts) if t))
 
     def _data(self, origin: Path) -> set[str]:

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec import convert
@@ -13,15 +13,16 @@ from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError
 from acp_magic.core.text import some_of
 from acp_magic.core.turn import Turn
-from acp_magic.recordings import paths, version_1
+from acp_magic.recordings import paths
 from acp_magic.recordings.answers import Answer, Verdict
-from acp_magic.recordings.keys import UNREAD, Request, digest, folder_name
+from acp_magic.recordings.keys import UNREAD, digest
 from acp_magic.recordings.lineage import ABSENT
 from acp_magic.recordings.misses import miss, nearest
 from acp_magic.recordings.recording import Recording
-from acp_magic.recordings.shapes import keys_in
+from acp_magic.replies.public_request import requests_of, seal_of
 from acp_magic.replies.reads import Reads, changed_files
 from acp_magic.replies.reply import Reply
+lazy from acp_magic.replies.old_records import old_answer
 lazy from acp_magic.workspaces.states import state_of
 
 _DENIED = (
@@ -30,61 +31,17 @@ _DENIED = (
 )
 
 
-def _seal(reply: Reply, request: Request) -> str:
-    """Computed once, so that late text does not change the keys of the turns that follow."""
-    if reply.seal is None:
-        turn, privacy = reply.turn, reply.privacy
-        calls = [(call.command or call.title, call.status) for call in turn.tools.values()]
-        outcome = privacy.redactor.data([turn.text, calls, turn.changes and turn.changes.patch])
-        reply.seal = digest([request, outcome, reply.reads.read])
-    return reply.seal
-
-
-def _requests(reply: Reply, recording: Recording) -> tuple[Request, Request]:
-    """With no secret in it: as it is on any machine, and with this one's paths spelled out."""
-    unsealed, earlier = [], reply.earlier
-    while earlier and earlier.seal is None:
-        unsealed.append(earlier)
-        earlier = earlier.earlier
-    for older in reversed(unsealed):  # In a loop, as a long conversation would overflow the stack.
-        _seal(older, _requests(older, recording)[0])
-    privacy, prompt = reply.privacy, reply.turn.prompt
-    literal = privacy.redactor.data(dict(reply.request))
-    known = {secret.text for secret in privacy.redactor.secrets}
-    tokens = [prompt[a:b] for a, b, _ in keys_in(prompt)] if literal["prompt"] != prompt else []
-    more = {
-        "folder": folder_name(privacy.folder, recording.base),
-        "earlier": reply.earlier and reply.earlier.seal,
-        "tokens": (typed := [token for token in tokens if token not in known]) and digest(typed),
-    }
-    portable = paths.with_placeholders(literal, privacy.own_folders)
-    if "add_dir" in literal:  # The other key finds those that lie beside the working folder.
-        added = [os.path.normpath(os.path.join(privacy.folder, one)) for one in literal["add_dir"]]
-        portable["add_dir"] = paths.with_placeholders(added, privacy.own_folders)
-    if reply.attachments:
-        digests = {one.name: (one.portable or one.digest)[:16] for one in reply.attachments}
-        portable["attached"] = privacy.redactor.data(digests)
-    for request in (portable, literal):
-        # Arguments may hold a secret that nothing gives away.
-        request |= {"args": digest(request["args"])} if "args" in request else {}
-        request |= {name: value for name, value in more.items() if value}
-    return portable, literal
-
-
-def _labelled(check: str, folders: Mapping[str, str]) -> str:
-    return paths.shortened(paths.with_placeholders(check, folders))
-
-
 class Place:
     """One reply's place in a recording."""
 
     def __init__(self, reply: Reply, recording: Recording) -> None:
         self._reply, self.recording = reply, recording
-        self._request, literal = _requests(reply, recording)
+        self._request, literal = requests_of(reply, recording)
         key, self._also = digest(self._request), digest(literal)
         # A batch that runs again resumes itself, and its repeats are in the key.
         self._counted = not reply.in_batch
-        check = _labelled(reply.privacy.redactor.text(reply.check_label), reply.privacy.own_folders)
+        label = reply.privacy.redactor.text(reply.check_label)
+        check = paths.shortened(paths.with_placeholders(label, reply.privacy.own_folders))
         self._slot = recording.claim(key, self._also, check, reply.caller, counted=self._counted)
         self.answer: Answer | None = None
         self._replaces: str | None = None
@@ -134,26 +91,6 @@ class Place:
         moved = (name for name, now in reply.servers.items() if servers.get(name, now) != now)
         return [*changed, *(f"the MCP server {name}" for name in moved)]
 
-    def _old_answer(self, check: object, files: Callable[[], str]) -> Answer | None:
-        reply, recording, privacy = self._reply, self.recording, self._reply.privacy
-        request = {**reply.request, "earlier": self._request.get("earlier")}
-        private = request, reply.check_label
-        literal, label = version_1.without_secrets(private, privacy.variables, privacy.secret_env)
-        label, found = _labelled(label, {privacy.folder: "."}), []
-        for line in recording.old.find(literal, check, privacy.folder, recording.base):
-            with recording.reading(line):
-                answer = version_1.fitting(line, recording.file, bool(reply.origin), files)
-            if answer and label in answer.verdicts:
-                answer.verdicts.setdefault(self._slot.check, answer.verdicts[label])
-            found += [answer] if answer else []
-        function = version_1.check_as_it_was(check) if found[1:] else None
-
-        def likeness(answer: Answer) -> tuple[bool, bool]:
-            """Calls that differed in their check had answers of their own."""
-            return label in answer.verdicts, answer.record["request"].get("check") == function
-
-        return max(found, key=likeness, default=None)
-
     def find(
         self, check: object, files: Callable[[], str], *, fresh: bool, inherits: bool
     ) -> Turn | None:
@@ -163,7 +100,9 @@ class Place:
         """
         recording, slot = self.recording, self._slot
         answers = recording.answers(slot.key, slot.nth)
-        old = self._old_answer(check, files) if recording.old and not answers else None
+        old = None
+        if recording.old and not answers:
+            old = old_answer(self._reply, recording, check, slot.check, files)
         if recording.mode == "record" or (fresh and recording.mode == "auto"):
             self._replaces = old.line.head.key if old else None
             return None
@@ -238,7 +177,7 @@ class Place:
             recording.add_edits({self.path_of(name): edits[name] for name in sorted(edits)})
         self.answer = recording.add(
             self._slot,
-            _seal(reply, self._request),
+            seal_of(reply, self._request),
             also=None if self._also == self._slot.key else self._also,
             replaces=self._replaces,
             cli=reply.cli_version,
@@ -263,16 +202,22 @@ class Place:
         """As it is in the file, so that a card is the same on every run and on every machine."""
         if self.answer is None:
             return None
-        stored = paths.shortened(self.answer.record["turn"])
-        turn = self._decoded(self.answer, self._reply.privacy.redactor.turn(stored))
+        record, privacy, check = self.answer.record, self._reply.privacy, self._reply.turn.check
+        stored = paths.shortened(record["turn"])
+        # A notebook that was saved with version 1 must still pass nbval, so its cards stay.
+        turn = self._decoded(
+            self.answer, stored if self.is_version_1 else privacy.redactor.turn(stored)
+        )
         turn.cwd = "."
-        denied = (call for call in turn.tools.values() if call.status == "denied")
-        # A notebook that was saved with version 1 must still pass nbval.
-        if any(c.decided_by in ("user", "nobody", "on_permission") for c in denied):
-            turn.add(ev.Notice(_DENIED, shown=not self.is_version_1))
-        if check := self._reply.turn.check:
-            told = self._reply.privacy.public((check.check, check.output, check.problem))
-            turn.add(ev.Checked(told[0], check.passed, *told[1:]))
+        by = {call.decided_by for call in turn.tools.values() if call.status == "denied"}
+        if by & {"user", "nobody", "on_permission"} and not self.is_version_1:
+            turn.add(ev.Notice(_DENIED))
+        if check:
+            name, output, problem = privacy.public((check.check, check.output, check.problem))
+            line, _ = self.answer.verdicts.get(self._slot.check, (None, None))
+            if line is self.answer.line and check.output == record["checked"]["output"]:
+                name, output = record["checked"]["check"], check.output
+            turn.add(ev.Checked(name, check.passed, output, problem))
         return turn
 
     def give_back(self) -> None:

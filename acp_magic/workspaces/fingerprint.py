@@ -19,20 +19,9 @@ from acp_magic.workspaces.survey import Survey, unreadable
 
 _NEVER = (".ipynb", ".DS_Store")
 _DATA = (
-    *(".csv", ".tsv", ".csv.gz", ".json", ".jsonl", ".parquet", ".feather", ".arrow", ".xlsx"),
-    *(
-        ".pkl",
-        ".pickle",
-        ".joblib",
-        ".npy",
-        ".npz",
-        ".png",
-        ".jpg",
-        ".svg",
-        ".pdf",
-        ".html",
-        ".log",
-    ),
+    *(".csv", ".tsv", ".json", ".jsonl", ".parquet", ".feather", ".arrow", ".xlsx", ".gz", ".zip"),
+    *(".pkl", ".pickle", ".joblib", ".npy", ".npz", ".db", ".sqlite", ".duckdb", ".log"),
+    *(".png", ".jpg", ".jpeg", ".svg", ".pdf", ".html", ".tex"),
 )
 _SETTINGS = re.compile(
     r"(^|/)(\.|(package|package-lock|[tj]sconfig|composer|deno|opencode)\b[^/]*\.json$|index\.html$)"

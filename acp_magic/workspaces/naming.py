@@ -13,6 +13,7 @@ _MOST_SOURCE = 30_000_000
 SCRIPTS = (".py", ".sh", ".R", ".r", ".sql", ".js", ".mjs", ".ts", ".jl")
 _WRITTEN = re.compile(r"""(?<![^\s12&])>>?[ \t]*(?:"[^"\n]*"|'[^'\n]*'|[\w./~-]+)""")
 _HERE = re.compile(r"\$(?:PWD|\{PWD\}|\(pwd\))")
+_BRACES = re.compile(r"(?<=[\w/])\{[\w.-]*(?:,|\.\.)[\w.,-]*\}")
 _RUNS = r"(?:python[\d.]*|\bsh|bash|Rscript|node|julia|run|<|\./)(?: -\S+)* ?\S*"
 _QUOTED = re.compile(r"""(?=(['"`])([^'"`\n]{1,250}?)\\?\1)""")
 _BARE = re.compile(r"""(?:\\ |[^\s'"`=:@,;()<>|&{}\\])+""")
@@ -65,7 +66,7 @@ def named_in(command: str, locate: Locate, exists: Callable[[str], bool]) -> set
         paths.update(*map(matches, patterns))
         return patterns | {path for path in paths if exists(path) and not is_installed(path)}
 
-    found = existing(_HERE.sub(".", _WRITTEN.sub(" ", command)))
+    found = existing(_BRACES.sub("*", _HERE.sub(".", _WRITTEN.sub(" ", command))))
     for script in [path for path in sorted(found) if path.endswith(SCRIPTS)][:20]:
         if re.search(_RUNS + re.escape(os.path.basename(script)), command):
             with suppress(OSError), open(script, errors="replace") as file:

@@ -68,6 +68,7 @@ BY_SHAPE = {
     "Azure storage": _in("AccountName=a;AccountKey=<>;Suffix=x", made_up(86) + "=="),
     "Slack webhook": _in("POST https://hooks.slack.com/services/<>.", "T01/B02/" + made_up(24)),
     "Discord webhook": _in("(https://discord.com/api/webhooks/<>)", "1234/" + made_up(68)),
+    "signed URL": _in("https://a.blob.example/c?sv=1&sig=<>&sp=r", made_up(44)),
     "Teams webhook": _in("https://a.webhook.office.com/webhookb2/<>", made_up(60)),
 }
 
@@ -107,6 +108,7 @@ SETTINGS = {
     "SECRET_NAME": "prod/db-login",
     "ORDER_KEY": "order-date",
     "JOIN_KEY": "customerAccountId",
+    "GROUP_KEY": '["region","year"]',
     "TOKEN_ENCODING": "cl100k_base",
     "AWS_CREDENTIALS": "keys/service.json",
     "DB_DSN": "postgresql://app@staging/sales",

@@ -41,7 +41,7 @@ def replies(client):
     yield first.session.ask("What did I ask?")
     yield client.ask("demo", "write b.txt: 1", isolate=True, check=has_file, check_timeout=9)
     yield client.ask("demo", "write c.txt: denied")
-    yield client.ask("demo", "Summarise data/sales.csv", check="test -e data")
+    yield client.ask("demo", "Summarise data/sales.csv", check="echo order_date a://b:tiger@c")
     yield client.ask("demo", "help with order_date, hunter2hunter2 and ghp_" + "a1" * 18)
     yield client.ask("demo", f"help with {Path.cwd()}/a and {Path.home()}/b")
     yield client.ask("demo", "call double(number=21)", tools=[double])

@@ -51,6 +51,7 @@ READERS = {
     "a script": running("python3 -u report.py"),
     "$PWD": running('cat "$PWD/my data/sales.csv"'),
     "a list of hits": running("grep -rl north my*"),
+    "braces": running("cat my\\ data/sale{s,z}.csv"),
     "a comparison": running("""python3 -c "print(1>0,open('my data/sales.csv').read())" """),
 }
 
@@ -289,3 +290,12 @@ def test_what_builds_on_answers_and_folders_replays_elsewhere(
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "far" / "away"))
     monkeypatch.setenv("HOME", str(tmp_path / "far"))
     assert run("replay") == live
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+def test_a_search_that_names_no_file_has_read_its_folder(ask, folder, isolate):
+    def text(content):
+        write(folder, {"d/a.csv": content})
+        return ask(running("grep -rh north d"), isolate=isolate).text
+
+    assert [text("north,1"), text("north,2")] == ["north,1", "north,2"]
