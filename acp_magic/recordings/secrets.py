@@ -31,6 +31,9 @@ _ABOUT_ONE = (
     r"|(^|_)(PUBLIC|PUBLISHABLE|PAGE|NEXT|CACHE|OBJECT|S3|IDEMPOTENCY|GPG)_(KEY|TOKEN)$"
     r"|(^|_)(MAX|EOS|BOS|PAD|UNK|SEP|CLS|MASK|STOP)_TOKEN$"
 )
+_OF_A_TABLE = (
+    "SORT|ORDER|GROUP|JOIN|MERGE|INDEX|PRIMARY|FOREIGN|UNIQUE|PARTITION|RANGE|LOOKUP|LABEL|PROJECT"
+)
 _SETTING = (
     r"(?i:true|false|yes|no|on|off)|[01]|\$\{\w+\}|\$[A-Z_]+|[\w.~/-]*/[\w.-]+\.[a-z]{2,5}"
     r"|[\w.-]+\.(json|pem|ya?ml)"
@@ -88,7 +91,8 @@ def _is_secret(name: str, value: str) -> bool:
     if re.search(_SECRET_NAME, name):
         return not (value.isdigit() and len(value) < 8)
     # Most other keys are those of tables and caches.
-    return bool(re.search(r"KEY(?![A-Z])", name)) and len(value) >= 8 and not _is_words(value)
+    is_column = _is_words(value) and ("-" not in value or re.search(_OF_A_TABLE, name))
+    return bool(re.search(r"KEY(?![A-Z])", name)) and len(value) >= 8 and not is_column
 
 
 def _forms(name: str, value: str) -> Iterator[Secret]:

@@ -13,7 +13,7 @@ from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError
 from acp_magic.core.text import some_of
 from acp_magic.core.turn import Turn
-from acp_magic.recordings import paths
+from acp_magic.recordings import paths, version_1
 from acp_magic.recordings.answers import Answer, Verdict
 from acp_magic.recordings.keys import UNREAD, digest
 from acp_magic.recordings.lineage import ABSENT
@@ -191,7 +191,8 @@ class Place:
 
     def save_verdict(self) -> None:
         reply, answer = self._reply, self.answer
-        if answer and (check := reply.turn.check) and check.passed is not None:
+        stands = reply.check_inputs == version_1.AS_KEYED
+        if answer and (check := reply.turn.check) and check.passed is not None and not stands:
             output, problem = reply.privacy.stored((check.output, check.problem))
             verdict = Verdict(check.passed, output, problem, reply.check_inputs)
             if verdict != self.recording.verdict_on(answer, self._slot.check):

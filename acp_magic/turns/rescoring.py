@@ -44,7 +44,8 @@ def score_again(run: Run, stop: threading.Event) -> Score:
     verdict = run.kept.verdict if run.kept else run.place.verdict if run.place else None
     earlier = verdict and Score(*verdict[:3])
     only_replays = bool(run.recording and run.recording.only_replays)
-    reply.check_inputs = inputs = verdict.inputs if verdict else None
+    inputs = verdict.inputs if verdict else None
+    reply.check_inputs = inputs if is_command else None
     if is_command and only_replays:
         return earlier or Score(None, "", "The recording has no verdict of this check.")
     if earlier and is_command and inputs and inputs in (AS_KEYED, checking.inputs_of(run)):

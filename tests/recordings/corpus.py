@@ -86,6 +86,7 @@ SECRET_VARIABLES = {
     "github_token": made_up(40, _HEX),
     "ADMIN_PASSWORD": "$ecr3t-Pa55word",
     "DB_PW": "(9{a}%zz<q",
+    "BILLING_KEY": "open-sesame-now",
     "PGPASS": made_up(20),
     "ALERT_WEBHOOK": f"https://chat.example/hooks/{made_up(26)}",
 }
