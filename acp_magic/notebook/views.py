@@ -10,9 +10,11 @@ from IPython.display import DisplayHandle, clear_output
 from acp_magic.turns.pending import PendingForm
 from acp_magic.turns.run import Run
 from acp_magic.turns.watcher import Watcher
+lazy from acp_magic.core.codec import encode
 lazy from acp_magic.evaluation.comparison import Comparison
 lazy from acp_magic.notebook.live import LiveCards
 lazy from acp_magic.notebook.terminal import TerminalView
+lazy from acp_magic.recordings.history import HistoryFile
 lazy from acp_magic.render.bundle import bundle
 lazy from acp_magic.render.markdown import Document
 
@@ -42,7 +44,7 @@ class StaticView(Watcher):
         """What the output will need is loaded meanwhile: the parser only if there is time."""
         if self._options["quiet"]:
             return math.inf
-        _ = bundle
+        _ = bundle, encode, HistoryFile
         if time.monotonic() < self._first_paint:
             return self._first_paint
         _ = Document

@@ -13,6 +13,7 @@ from acp_magic.core.data import strings_in
 from acp_magic.core.places import COPIES
 from acp_magic.core.text import printable
 from acp_magic.core.turn import WRITING_KINDS, Turn
+from acp_magic.recordings.said import Said
 lazy from acp_magic.core.codec import encode
 lazy from acp_magic.recordings import secrets
 lazy from acp_magic.recordings.paths import shortened, with_placeholders
@@ -58,21 +59,6 @@ def _env_files_below(top: str) -> Iterator[str]:
                     yield entry.path
                 elif entry.is_dir(follow_symlinks=False) and not re.match(_NOT_OURS, entry.name):
                     folders.append(entry.path)
-
-
-class Said:
-    """What a client's answers have held, as an answer may go into another conversation's prompt."""
-
-    def __init__(self) -> None:
-        self.secrets: dict[Secret, None] = {}
-        #: The folder that each private copy stands for.
-        self.copies: dict[str, str] = {}
-
-    def without_copies(self, prompt: str) -> str:
-        """As it would be if those answers had been replayed."""
-        for copy, folder in sorted(self.copies.items(), reverse=True) if COPIES in prompt else ():
-            prompt = prompt.replace(copy, folder)
-        return prompt
 
 
 class Privacy:
@@ -127,15 +113,15 @@ class Privacy:
             for file in (*files, *_env_files_below(turn.cwd)):
                 self.learn(secrets.in_env_file(file, self._named))
             self.look_at_output("\n".join(c.output for c in calls if c.kind not in WRITING_KINDS))
-        self._pass_on(answer)
 
     def look_at_output(self, printed: str) -> None:
         self.learn(secrets.in_output(printed))
 
-    def _pass_on(self, answer: str) -> None:
-        keys = (Secret(answer[a:b], label[len(MARK) : -1]) for a, b, label in keys_in(answer))
-        known = (secret for secret in self.redactor.secrets if secret.text in answer)
-        self.said.secrets |= dict.fromkeys([*known, *keys])
+    def note_answer(self, answer: str, *, has_secrets: bool) -> None:
+        if has_secrets:
+            keys = (Secret(answer[a:b], label[len(MARK) : -1]) for a, b, label in keys_in(answer))
+            known = (secret for secret in self.redactor.secrets if secret.text in answer)
+            self.said.secrets |= dict.fromkeys([*known, *keys])
         for path, relative in self.folders.items():
             if COPIES in path and path in answer:
                 self.said.copies[path] = os.path.normpath(os.path.join(self.folder, relative))

@@ -9,7 +9,7 @@ from typing import Any
 from acp_magic.core.errors import BadInput
 from acp_magic.core.threads import ThreadStack
 from acp_magic.recordings.claims import Caller, Claims
-from acp_magic.recordings.privacy import Said
+from acp_magic.recordings.said import Said
 lazy from acp_magic.recordings.keys import Request, digest
 lazy from acp_magic.recordings.misses import miss, nearest
 lazy from acp_magic.recordings.recording import Recording

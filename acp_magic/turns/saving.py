@@ -100,6 +100,10 @@ def finish(run: Run) -> None:
     is_new = run.turn.prompt and (run.sent or run.adopted) and not run.reply.replayed
     if run.journal and (not run.cut_short if run.reply.in_batch else is_new):
         run.journal(run.reply)
+    if is_new:
+        run.reply.privacy.note_answer(
+            run.reply.text, has_secrets=run.reply.redacted is not run.turn
+        )
 
 
 @contextmanager
