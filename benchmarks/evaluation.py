@@ -44,6 +44,9 @@ def main():
             turns(10_000)
             rows.append(("a turn recorded to a file of 10,000", turns(200), "as above"))
         rows.append(("opening that file", seconds(lambda: acp.recording(file), 5), "100"))
+        longer = Path(folder, "longer.jsonl")
+        longer.write_text(file.read_text().replace("Hello.", "Hello. " * 200))
+        rows.append(("the same, at 2 kB a turn", seconds(lambda: acp.recording(longer), 5), "100"))
         with acp.recording(file, "replay"):
             rows.append(("a replayed turn, with its card", turns(500), "less than a warm live one"))
     rows.append((f"a metrics table of {len(acp.metrics()):,} turns", seconds(acp.metrics, 3), ""))

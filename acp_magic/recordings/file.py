@@ -4,6 +4,7 @@ Several kernels may share one file, and any of them may be killed as it writes.
 """
 
 import contextlib
+import io
 import json
 import os
 import threading
@@ -43,16 +44,43 @@ class Head(msgspec.Struct, gc=False):
 
 
 class Line(NamedTuple):
+    path: Path
     number: int
     head: Head
     data: bytes
 
     def record(self) -> Record:
-        record: Record = json.loads(self.data)
-        return record
+        return _parsed(self.path, self.number, self.data)
 
 
 _decode_head = msgspec.json.Decoder(Head).decode
+
+
+def _fault(path: Path, number: int, problem: str) -> BadInput:
+    return BadInput(f"{path}, line {number}: {problem}")
+
+
+def _parsed(path: Path, number: int, line: bytes) -> Any:
+    if line.startswith(_CONFLICT):
+        problem = "there is a merge conflict. Delete the marker lines, and keep both sides."
+        raise _fault(path, number, problem)
+    try:
+        return json.loads(line.decode())
+    except UnicodeDecodeError:
+        raise _fault(path, number, "it is not UTF-8. Save the file as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", error)
+        raise _fault(path, number, f"it is not one whole JSON object ({cause}).") from None
+
+
+def _quick_head(line: bytes) -> Head | None:
+    """Of a line as we write it, where all that it is found by comes before its request."""
+    end = line.find(b', "request": {', 0, 1000) if line.startswith(_START + b"2,") else -1
+    try:
+        head = _decode_head(line[:end] + b"}" if end > 0 and line.endswith(b"}") else line)
+    except ValueError, RecursionError:
+        return None  # Python's own parser says why, or takes its NaN and half characters.
+    return head if head.version <= VERSION and (head.by or end < 0) else None
 
 
 def _is_torn(line: bytes) -> bool:
@@ -155,15 +183,16 @@ class RecordFile:
 
     def _index(self, data: bytes) -> None:
         """`data` is what follows the part that has been read."""
-        lines = data.splitlines()
-        if lines and data.endswith(lines[-1]) and _is_torn(lines[-1].removeprefix(_BOM)):
+        # Both split alike where no line ends in a CR, and the second is several times quicker.
+        lines = data.splitlines(keepends=True) if b"\r" in data else io.BytesIO(data).readlines()
+        if lines and lines[-1][-1:] not in b"\r\n" and _is_torn(lines[-1].removeprefix(_BOM)):
             data = data.removesuffix(lines.pop())
-        if lines and not lines[0] and self._end[-1:] not in b"\n":
+        if lines and not lines[0].strip() and self._end[-1:] not in b"\n":
             del lines[0]  # It only ends the line before.
         for number, line in enumerate(lines, self._line_count + 1):
             if line := line.removeprefix(_BOM).strip():
-                head = self._head(number, line)
-                self.lines.append(found := Line(number, head, line))
+                head = _quick_head(line) or self._head(number, line)
+                self.lines.append(found := Line(self.path, number, head, line))
                 self._by_key.setdefault(head.key, {}).setdefault(head.nth, []).append(found)
                 if head.also and head.by:
                     self._aliases[head.also] = head.key
@@ -172,20 +201,11 @@ class RecordFile:
         self._end = (self._end + data[-_OVERLAP:])[-_OVERLAP:]
 
     def fault(self, number: int, problem: str) -> BadInput:
-        return BadInput(f"{self.path}, line {number}: {problem}")
+        return _fault(self.path, number, problem)
 
     def _head(self, number: int, line: bytes) -> Head:
-        with contextlib.suppress(ValueError, RecursionError):
-            head = _decode_head(line)
-            if head.version <= VERSION and (line.isascii() or line.decode()):
-                return head
-        if line.startswith(_CONFLICT):
-            raise self.fault(
-                number, "there is a merge conflict. Delete the marker lines, and keep both sides."
-            )
+        record = _parsed(self.path, number, line)
         try:
-            # Python's own JSON also has NaN and half characters, which agents send.
-            record = json.loads(line.decode())
             if record["version"] > VERSION:
                 raise self.fault(
                     number,
@@ -193,10 +213,5 @@ class RecordFile:
                     f"{VERSION}. Upgrade acp-magic.",
                 )
             return msgspec.convert(record, Head, strict=False)
-        except UnicodeDecodeError:
-            raise self.fault(number, "it is not UTF-8. Save the file as UTF-8.") from None
-        except LookupError, TypeError, msgspec.ValidationError:
+        except LookupError, TypeError, ValueError:
             raise self.fault(number, "it is not a record of acp-magic's.") from None
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", error)
-            raise self.fault(number, f"it is not one whole JSON object ({cause}).") from None

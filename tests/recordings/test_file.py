@@ -159,3 +159,14 @@ print(reply.passed, reply.replayed)
 def test_a_check_that_was_recorded_on_python_3_11_replays(kernel):
     kernel.run(f"%acp_record '{SAMPLES / 'version-1-classes.jsonl'}' --mode replay")
     assert kernel.run(CLASSES).text == "True True\n"
+
+
+@pytest.mark.parametrize(
+    ("new", "cause"), [(b'"caf\xe9"', "not UTF-8"), (b"oops", "not one whole JSON object")]
+)
+def test_damage_inside_a_turn_is_named_when_that_is_wanted(ask, file, new, cause):
+    file.unlink()
+    ask("say('a')")
+    file.write_bytes(file.read_bytes().replace(b'"a"', new))
+    with pytest.raises(acp.BadInput, match=f"line 1: it is {cause}"):
+        ask("say('a')")
