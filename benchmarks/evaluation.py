@@ -1,5 +1,6 @@
 """Comparisons and recordings, against the agent that answers at once."""
 
+import json
 import tempfile
 import time
 from pathlib import Path
@@ -35,7 +36,6 @@ def main():
         ),
         ("sixteen 1 s agents compared", seconds(lambda: acp.compare(names, "give:second"), 3), ""),
         ("a batch of 1,000 runs", seconds(lambda: acp.batch(["give:hello"] * 1000, "a")), ""),
-        ("a warm live turn, with its card", turns(500), ""),
     ]
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "answers.jsonl")
@@ -47,8 +47,12 @@ def main():
         longer = Path(folder, "longer.jsonl")
         longer.write_text(file.read_text().replace("Hello.", "Hello. " * 200))
         rows.append(("the same, at 2 kB a turn", seconds(lambda: acp.recording(longer), 5), "100"))
+        parsing = seconds(lambda: list(map(json.loads, longer.read_bytes().splitlines())), 5)
+        rows.append(("parsing each line of that", parsing, ""))
         with acp.recording(file, "replay"):
-            rows.append(("a replayed turn, with its card", turns(500), "less than a warm live one"))
+            replayed = turns(500)
+        rows.append(("a warm live turn, with its card", turns(500), ""))
+        rows.append(("a replayed turn, with its card", replayed, "less than that"))
     rows.append((f"a metrics table of {len(acp.metrics()):,} turns", seconds(acp.metrics, 3), ""))
     acp.manager.kill_all()
     print("| measure | ms | target, ms |\n|---|---|---|")

@@ -4,7 +4,6 @@ Several kernels may share one file, and any of them may be killed as it writes.
 """
 
 import contextlib
-import io
 import json
 import os
 import threading
@@ -50,7 +49,8 @@ class Line(NamedTuple):
     data: bytes
 
     def record(self) -> Record:
-        return _parsed(self.path, self.number, self.data)
+        record: Record = _parsed(self.path, self.number, self.data)
+        return record
 
 
 _decode_head = msgspec.json.Decoder(Head).decode
@@ -77,7 +77,9 @@ def _quick_head(line: bytes) -> Head | None:
     """Of a line as we write it, where all that it is found by comes before its request."""
     end = line.find(b', "request": {', 0, 1000) if line.startswith(_START + b"2,") else -1
     try:
-        head = _decode_head(line[:end] + b"}" if end > 0 and line.endswith(b"}") else line)
+        head = _decode_head(
+            line[:end] + b"}" if end > 0 and line[-3:].rstrip()[-1:] == b"}" else line
+        )
     except ValueError, RecursionError:
         return None  # Python's own parser says why, or takes its NaN and half characters.
     return head if head.version <= VERSION and (head.by or end < 0) else None
@@ -118,7 +120,7 @@ class RecordFile:
         with self._lock:
             try:
                 if self._stamp(self.path.stat()) != self._seen:
-                    with self.path.open("rb") as file:
+                    with self.path.open("rb", buffering=1 << 16) as file:
                         self._catch_up(file)
             except FileNotFoundError:
                 self._forget()
@@ -136,7 +138,7 @@ class RecordFile:
             except OSError:
                 file.truncate(self._read_to)
                 raise
-            self._index(data)
+            self._index(data.splitlines(keepends=True))
             self._seen = self._stamp(os.fstat(file.fileno()))
             return self.lines[-1]
 
@@ -144,7 +146,7 @@ class RecordFile:
         """`choose` is called with the file locked, and read to its end."""
         with self._locked():
             kept = sorted(choose(), key=lambda line: line.number)
-            replace_file(self.path, (line.data + b"\n" for line in kept))
+            replace_file(self.path, (line.data.rstrip() + b"\n" for line in kept))
             self._forget()
 
     @staticmethod
@@ -163,7 +165,7 @@ class RecordFile:
                     # While we waited, another kernel may have pruned, and so replaced, the file.
                     if os.path.samestat(status, self.path.stat()):
                         if self._stamp(status) != self._seen:
-                            self._catch_up(file)
+                            self.refresh()
                         yield file
                         return
 
@@ -175,30 +177,31 @@ class RecordFile:
             self._forget()
             file.seek(0)
         try:
-            self._index(file.read())
+            self._index(file.readlines())
         except BaseException:
             self._forget()
             raise
         self._seen = stamp
 
-    def _index(self, data: bytes) -> None:
-        """`data` is what follows the part that has been read."""
-        # Both split alike where no line ends in a CR, and the second is several times quicker.
-        lines = data.splitlines(keepends=True) if b"\r" in data else io.BytesIO(data).readlines()
+    def _index(self, lines: list[bytes]) -> None:
+        """`lines` follow the part that has been read, each with its ending."""
+        if lines and b"\r" in lines[0]:
+            lines = b"".join(lines).splitlines(keepends=True)
         if lines and lines[-1][-1:] not in b"\r\n" and _is_torn(lines[-1].removeprefix(_BOM)):
-            data = data.removesuffix(lines.pop())
-        if lines and not lines[0].strip() and self._end[-1:] not in b"\n":
-            del lines[0]  # It only ends the line before.
-        for number, line in enumerate(lines, self._line_count + 1):
-            if line := line.removeprefix(_BOM).strip():
-                head = _quick_head(line) or self._head(number, line)
-                self.lines.append(found := Line(self.path, number, head, line))
-                self._by_key.setdefault(head.key, {}).setdefault(head.nth, []).append(found)
-                if head.also and head.by:
-                    self._aliases[head.also] = head.key
-        self._line_count += len(lines)
-        self._read_to += len(data)
-        self._end = (self._end + data[-_OVERLAP:])[-_OVERLAP:]
+            lines.pop()
+        # A line break after an unended line begins no new one.
+        goes_on = bool(lines) and not lines[0].strip() and self._end[-1:] not in b"\n"
+        for number, line in enumerate(lines, self._line_count + 1 - goes_on):
+            if not (line := line.removeprefix(_BOM).lstrip()):
+                continue
+            head = _quick_head(line) or self._head(number, line)
+            self.lines.append(found := Line(self.path, number, head, line))
+            self._by_key.setdefault(head.key, {}).setdefault(head.nth, []).append(found)
+            if head.also and head.by:
+                self._aliases[head.also] = head.key
+        self._line_count += len(lines) - goes_on
+        self._read_to += sum(map(len, lines))
+        self._end = b"".join([self._end, *lines[-1:]] if not lines[1:] else lines[-2:])[-_OVERLAP:]
 
     def fault(self, number: int, problem: str) -> BadInput:
         return _fault(self.path, number, problem)
