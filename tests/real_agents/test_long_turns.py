@@ -61,6 +61,7 @@ def test_a_dropped_stream_gives_the_whole_answer_or_a_failure(client, lab):
         if lab.agent in ("gemini", "goose", "cline"):  # These do not try again.
             assert reply.status == "failed"
             return
+    with client.recording("answers.jsonl"):
         again = client.ask(lab.agent, prompt)
     assert (reply.status, reply.text, again.text, again.replayed) == ("ok", TOTAL, TOTAL, True)
     assert shown(reply).count("total") == 1
