@@ -22,6 +22,7 @@ Record = dict[str, Any]
 
 VERSION = 2
 _START = b'{"version": '
+_START_OF_OURS = _START + b"%d," % VERSION
 _CONFLICT = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 _BOM = b"\xef\xbb\xbf"
 #: So much of the end is read again, to tell a file that has grown from one that was rewritten.
@@ -75,11 +76,10 @@ def _parsed(path: Path, number: int, line: bytes) -> Any:
 
 def _quick_head(line: bytes) -> Head | None:
     """Of a line as we write it, where all that it is found by comes before its request."""
-    end = line.find(b', "request": {', 0, 1000) if line.startswith(_START + b"2,") else -1
+    is_ours = line.startswith(_START_OF_OURS) and line[-3:].rstrip().endswith(b"}")
+    end = line.find(b', "request": {', 0, 1000) if is_ours else -1
     try:
-        head = _decode_head(
-            line[:end] + b"}" if end > 0 and line[-3:].rstrip()[-1:] == b"}" else line
-        )
+        head = _decode_head(line if end < 0 else line[:end] + b"}")
     except ValueError, RecursionError:
         return None  # Python's own parser says why, or takes its NaN and half characters.
     return head if head.version <= VERSION and (head.by or end < 0) else None
@@ -161,11 +161,9 @@ class RecordFile:
             while True:
                 with self.path.open("a+b", buffering=0) as file:
                     fcntl.flock(file, fcntl.LOCK_EX)
-                    status = os.fstat(file.fileno())
                     # While we waited, another kernel may have pruned, and so replaced, the file.
-                    if os.path.samestat(status, self.path.stat()):
-                        if self._stamp(status) != self._seen:
-                            self.refresh()
+                    if os.path.samestat(os.fstat(file.fileno()), self.path.stat()):
+                        self.refresh()
                         yield file
                         return
 
@@ -185,7 +183,7 @@ class RecordFile:
 
     def _index(self, lines: list[bytes]) -> None:
         """`lines` follow the part that has been read, each with its ending."""
-        if lines and b"\r" in lines[0]:
+        if any(b"\r" in line for line in lines):
             lines = b"".join(lines).splitlines(keepends=True)
         if lines and lines[-1][-1:] not in b"\r\n" and _is_torn(lines[-1].removeprefix(_BOM)):
             lines.pop()
@@ -201,7 +199,7 @@ class RecordFile:
                 self._aliases[head.also] = head.key
         self._line_count += len(lines) - goes_on
         self._read_to += sum(map(len, lines))
-        self._end = b"".join([self._end, *lines[-1:]] if not lines[1:] else lines[-2:])[-_OVERLAP:]
+        self._end = b"".join([self._end, *lines][-2:])[-_OVERLAP:]
 
     def fault(self, number: int, problem: str) -> BadInput:
         return _fault(self.path, number, problem)

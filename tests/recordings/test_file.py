@@ -50,10 +50,11 @@ def test_a_stored_sub_agent_is_still_nested(ask, file):
         lambda data: data.replace(b"\n", b"\r"),
         lambda data: b"\xef\xbb\xbf" + data,
         lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
+        lambda data: b"\n" + data.replace(b"\n", b"\r"),
         lambda data: data.rstrip(),
         lambda data: data.replace(b": 2,", b": 2.0,"),
     ],
-    ids=["crlf", "cr", "bom", "blank lines", "no last newline", "through pandas"],
+    ids=["crlf", "cr", "bom", "blank lines", "mixed endings", "no last newline", "through pandas"],
 )
 def test_as_git_and_editors_leave_it(file, mangle):
     file.write_bytes(mangle(file.read_bytes()))
