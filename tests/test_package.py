@@ -35,10 +35,10 @@ def test_loading_imports_nothing_heavy():
     loaded = modules_after(f"{shell}; shell.run_line_magic('load_ext', 'acp_magic')")
     added = loaded - modules_after(shell)
     assert "acp_magic.notebook.magics" in added
-    heavy = {"pandas", "ipywidgets", "markdown_it", "pexpect", "psutil", "acp_magic.turns"}
+    heavy = {"pandas", "ipywidgets", "pyromark", "pexpect", "psutil", "acp_magic.turns"}
     assert not added & heavy
 
 
 def test_a_plain_script_needs_no_ipython():
     used = modules_after("import acp_magic as acp; assert acp.ask('demo:brief', 'ls').text")
-    assert not used & {"IPython", "pandas", "ipywidgets", "markdown_it", "acp_magic.rules"}
+    assert not used & {"IPython", "pandas", "ipywidgets", "pyromark", "acp_magic.rules"}

@@ -5,10 +5,9 @@ import re
 from textwrap import dedent
 from typing import Any
 
-lazy from markdown_it import MarkdownIt
-
 from acp_magic.core.errors import AcpError
-lazy from acp_magic.core.fences import PYTHON, language_of, whole_programs
+lazy from acp_magic.core.fences import PYTHON
+lazy from acp_magic.core.markdown import fenced_blocks
 
 #: A bracket that could open a JSON value, and is not a subscript.
 _OPENING = re.compile(r'(?<![\w\])])(?:\{\s*["}]|\[\s*(?:[-\d"\[\]{]|true|false|null))')
@@ -16,16 +15,11 @@ _NESTING = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]')
 _ADVICE = "Ask for one JSON value in a ```json block; reply.text has the answer as it came."
 
 
-def _blocks(text: str) -> list[tuple[str, str]]:
-    """The language and content of each fenced block."""
-    parser = MarkdownIt("commonmark", {"html": False}).disable("inline").use(whole_programs)
-    fences = (token for token in parser.parse(text) if token.type == "fence")
-    return [(language_of(fence), fence.content) for fence in fences]
-
-
 def code_in(text: str) -> str:
     """The answer's Python. Beside labelled Python, an unlabelled block is usually its output."""
-    blocks = [(label, code) for label, code in _blocks(text) if label in PYTHON and code.strip()]
+    blocks = [
+        (label, code) for label, code in fenced_blocks(text) if label in PYTHON and code.strip()
+    ]
     chosen = [code for label, code in blocks if label] or [code for _, code in blocks]
     return "\n\n".join(dedent(code).strip("\n") for code in chosen)
 
@@ -52,7 +46,7 @@ def _bracketed(text: str) -> list[str]:
 
 
 def _candidates(text: str) -> list[str]:
-    blocks = _blocks(text)
+    blocks = list(fenced_blocks(text))
     labelled = [body for label, body in blocks if label == "json"]
     bare = [body for label, body in blocks if not label and _OPENING.match(body.lstrip())]
     return (labelled or bare)[-1:] or list(dict.fromkeys(_bracketed(text)))

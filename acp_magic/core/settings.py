@@ -23,6 +23,17 @@ class Settings:
         #: The notebook's variables, and what runs code among them. None in a plain script.
         self.namespace: Mapping[str, Any] | None = None
         self.execute: Callable[[str], Any] | None = None
+        #: Where the kernel began, which is where Jupyter follows a link from.
+        self.notebook_folder: str | None = None
+
+    def link_to(self, folder: str) -> str:
+        """From the notebook's folder."""
+        if self.notebook_folder in (None, folder):
+            return "."
+        try:
+            return os.path.relpath(folder, self.notebook_folder).replace(os.sep, "/")
+        except ValueError:  # It is on another drive.
+            return "."
 
     def from_flags(self, given: Mapping[str, Any]) -> Options:
         return self._options(

@@ -51,9 +51,15 @@ def last_lines(text: str, count: int = 8) -> str:
     return "\n".join("  " + line[:300] for line in lines[-count:])
 
 
+def fence_for(code: str) -> str:
+    """Longer than any fence in it, so that it cannot close its block."""
+    runs = re.findall(r"```+", code)
+    return "`" * max([3, *(len(run) + 1 for run in runs)])
+
+
 def fenced(code: str, language: str = "") -> str:
-    """As a Markdown block, whose fence is longer than any in it, so that it cannot close it."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", code))])
+    """As a Markdown block."""
+    fence = fence_for(code)
     label, body = re.sub(r"[^A-Za-z0-9+#.-]", "", language), code.removesuffix("\n")
     return f"{fence}{label}\n{body}\n{fence}"
 

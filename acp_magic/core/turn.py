@@ -73,6 +73,9 @@ Block = Passage | ToolCall | ev.Notice
 
 
 class Turn:
+    #: The user's folder, as a link from the notebook's.
+    folder_link = "."
+
     def __init__(self, agent: str, agent_name: str, prompt: str, cwd: str) -> None:
         self.agent, self.agent_name, self.prompt, self.cwd = agent, agent_name, prompt, cwd
         self.model: str | None = None
@@ -112,6 +115,11 @@ class Turn:
                 parts.append(text)
                 after_tool = False
         return "".join(parts)
+
+    @property
+    def working_s(self) -> float:
+        """The agent's own time."""
+        return max(self.duration_s - self.waiting_s, 0.0)
 
     @property
     def files_changed(self) -> list[str]:

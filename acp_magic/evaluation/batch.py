@@ -70,9 +70,9 @@ class Batch:
     def plot(self) -> Figure:
         return pass_rates(self.summary())
 
-    def export(self, path: str | PathLike[str]) -> Path:
+    def export(self, path: str | PathLike[str], *, attachments: bool = True) -> Path:
         """Write a task-by-agent report, with versions and diffs, as `.html` or `.md`."""
-        return export_batch(self.results, self.notes, self.summary, path)
+        return export_batch(self.results, self.notes, self.summary, path, attachments)
 
     def raise_if_interrupted(self) -> None:
         """The code after a batch must not go on with a part of the rows."""

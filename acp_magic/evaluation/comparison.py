@@ -13,7 +13,6 @@ from acp_magic.core.events import ANSWERED
 from acp_magic.core.options import Options, PromptKeywords
 from acp_magic.core.signatures import lists_keywords
 from acp_magic.core.text import one_line, suggestion
-from acp_magic.core.turn import Turn
 from acp_magic.replies.reply import Reply
 from acp_magic.sessions.inputs import checked_prompt, only_inspecting
 from acp_magic.sessions.session import Session
@@ -22,11 +21,11 @@ from acp_magic.turns import interrupts, loop
 from acp_magic.turns.history import Cell
 from acp_magic.turns.run import Run
 from acp_magic.turns.watcher import OnPermission, OnQuestion, Watcher
+lazy from acp_magic.evaluation.difference import DiffText, difference
 lazy from acp_magic.evaluation.export import export_comparison
-lazy from acp_magic.render.columns import DiffText, columns
+lazy from acp_magic.render.columns import columns
 lazy from acp_magic.render.plots import timeline
 lazy from acp_magic.render.tables import comparison_table
-lazy from acp_magic.transports.diffs import between
 
 
 class Comparison(Mapping[str, Reply[Session]]):
@@ -74,25 +73,16 @@ class Comparison(Mapping[str, Reply[Session]]):
             return complete(*_begin(sessions, checked_prompt(prompt), given, None), watcher)
 
     def diff(self, a: str, b: str) -> DiffText:
-        """How b's answer, and its edits under --isolate, differ from a's."""
-
-        def edits(turn: Turn) -> str:
-            diffs = turn.changes.diffs if turn.changes else []
-            return "\n".join(f"{diff.path}\n{diff.patch}" for diff in diffs)
-
-        first, second = self[a].redacted, self[b].redacted
-        return DiffText.of(
-            between(f"answer: {a} → {b}", first.text, second.text),
-            between(f"changes: {a} → {b}", edits(first), edits(second)),
-        )
+        """How b's answer differs from a's; and under --isolate, each file as they left it."""
+        return difference({a: self[a].redacted, b: self[b].redacted})
 
     def plot(self) -> Figure:
         """A timeline of start-up, thinking, tools, waiting and writing."""
         return timeline({target: reply.turn for target, reply in self.items()})
 
-    def export(self, path: str | PathLike[str]) -> Path:
-        """Write the prompt, the columns and the agents' versions as `.html` or `.md`."""
-        return export_comparison(self, path)
+    def export(self, path: str | PathLike[str], *, attachments: bool = True) -> Path:
+        """Write the result, the columns and any earlier turns as `.html` or `.md`."""
+        return export_comparison(self, path, attachments)
 
     def __repr__(self) -> str:
         return f"<Comparison: {', '.join(f'{t} {reply.status}' for t, reply in self.items())}>"
@@ -146,7 +136,10 @@ def _begin(
         )
         for session in sessions.values()
     ]
-    return Comparison({t: run.reply for t, run in zip(sessions, runs, strict=True)}), runs
+    comparison = Comparison({t: run.reply for t, run in zip(sessions, runs, strict=True)})
+    for run in runs:
+        run.reply.compared = comparison
+    return comparison, runs
 
 
 def begin(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 
-lazy from pandas import DataFrame
+lazy from pandas import DataFrame, isna
 
 from acp_magic.core.errors import BadInput
 from acp_magic.evaluation.result import Result
@@ -14,12 +14,21 @@ from acp_magic.replies.export import Destination, destination, write
 from acp_magic.replies.reply import Reply
 
 
-def export_comparison(replies: Mapping[str, Reply], path: Destination) -> Path:
-    """Write the answers side by side, with their figures, checks and diffs."""
+def export_comparison(replies: Mapping[str, Reply], path: Destination, attachments: bool) -> Path:
+    """Write the answers side by side, with their figures, checks, diffs and earlier turns."""
     path = destination(path)
     shared = shared_privacy(reply.privacy for reply in replies.values())
-    turns = {shared.public(t): reply.public_turn(shared) for t, reply in replies.items()}
-    return write(pages.comparison(turns, [reply.version for reply in replies.values()]), path)
+    conversations = {
+        shared.public(target): [
+            r.exchange(shared, attachments=attachments) for r in last.conversation
+        ]
+        for target, last in replies.items()
+    }
+    return write(pages.comparison(conversations), path)
+
+
+def _is_blank(value: object) -> bool:
+    return isna(value) is True or str(value) == ""
 
 
 def export_batch(
@@ -27,6 +36,7 @@ def export_batch(
     notes: Sequence[str],
     summarise: Callable[[], DataFrame],
     path: Destination,
+    attachments: bool,
 ) -> Path:
     """Write the summary, a task-by-agent grid, and every run."""
     path = destination(path)
@@ -41,8 +51,8 @@ def export_batch(
             public(str(result.task)),
             public(result.target),
             result.repeat,
-            result.reply.public_turn(shared),
-            result.reply.version,
+            result.reply.exchange(shared, attachments=attachments),
+            dict(public([(str(k), str(v)) for k, v in result.extra.items() if not _is_blank(v)])),
         )
         for result in results
     ]

@@ -1,4 +1,7 @@
-"""The cards of running turns, as core ipywidgets."""
+"""The cards of running turns, as core ipywidgets.
+
+A front end draws anew all that follows a changed child, so each box here only grows at its end.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -7,131 +10,92 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from acp_magic.notebook.live_style import HEAD, themed
+from acp_magic.notebook.presence import BACKGROUND_HANDSHAKE_S, HANDSHAKE_S, Presence
+from acp_magic.notebook.stand_ins import Root
 from acp_magic.notebook.tap import Tap
+from acp_magic.notebook.widget_factory import WidgetFactory
 from acp_magic.render import html, styles, wording
 from acp_magic.render.pages import Pages
 from acp_magic.turns.pending import Choice, Pending, PendingPermission
 from acp_magic.turns.run import Phase, Run
+lazy from acp_magic.render.columns import score_table
 
 REPAINT_S = 0.05
 _LONG_STREAM = 40
 _QUIET_S = 10
-#: How long the front end has to say that it drew the card, before questions go to input().
-HANDSHAKE_S = 3.0
-BACKGROUND_HANDSHAKE_S = 600.0
-
-_CSS = f"""<style>
-.acp-style {{ display:none !important }}
-.acp-cards {{ {styles.COLUMNS}; margin-right:20px; overflow:visible }}
-.acp-cards > .acp-live {{ {styles.FRAME}; {styles.COLUMN}; overflow:visible }}
-.acp-live .widget-html, .acp-live .widget-htmlmath {{ margin:0; min-width:0 }}
-.acp-live .widget-html-content, .acp-live .widget-htmlmath-content {{ min-width:0; flex:1 }}
-.acp-live .acp-top > :first-child {{ flex:1 }}
-.acp-live .jupyter-button {{ width:auto; height:28px; line-height:26px; padding:0 14px;
-  margin:8px 8px 0 0; border:1px solid {styles.LINE}; border-radius:6px; box-shadow:none }}
-.acp-live .acp-top .jupyter-button {{ height:22px; line-height:20px; padding:0 10px;
-  margin:0 0 0 12px; background:transparent }}
-.acp-live .acp-question {{ border:1px solid {styles.AMBER}; border-radius:8px; padding:10px 14px;
-  margin:2px 0 6px; background:rgba(201,138,11,.06) }}
-.acp-live .acp-question .widget-hbox {{ flex-wrap:wrap }}
-.acp-live .acp-working {{ animation:acp-pulse 1s ease-in-out infinite }}
-@keyframes acp-pulse {{ 50% {{ opacity:.3 }} }}
-</style>"""
 
 
-def _themed(content: str) -> str:
-    """Make widget HTML look as the static output will."""
-    return content and (
-        f'<div class="jp-RenderedHTMLCommon {styles.NO_MATH}" '
-        f'style="{styles.PROSE};padding:0">{content}</div>'
-    )
-
-
-class _WidgetFactory:
-    """Makes widgets that share their layout and style models, and closes them all afterwards."""
-
-    def __init__(self, tap: Tap) -> None:
-        self._tap = tap
-        self._made: list[Any] = []
-        self._shared: dict[type, Any] = {}
-
-    def make(self, kind: Any, *arguments: Any, **traits: Any) -> Any:
-        for name, trait in kind.class_traits().items():
-            if name in ("layout", "style"):
-                if trait.klass not in self._shared:
-                    self._shared[trait.klass] = trait.klass()
-                traits[name] = self._shared[trait.klass]
-        self._made.append(kind(*arguments, **traits))
-        return self._made[-1]
-
-    def button(self, label: str, on_click: Callable[[], None], style: str = "") -> Any:
-        def hear(data: dict[str, Any]) -> None:
-            if data.get("content", {}).get("event") == "click":
-                on_click()
-
-        model_id = self._tap.listen(hear)
-        return self.make(widgets.Button, description=label, button_style=style, model_id=model_id)
-
-    def close(self) -> None:
-        for widget in (*reversed(self._made), *self._shared.values()):
-            widget.close()
+def _state(run: Run) -> str:
+    return "" if run.done else "waiting" if run.waiting else run.phase.value.lower()
 
 
 class _Card:
-    def __init__(self, run: Run, factory: _WidgetFactory, *, quiet: bool) -> None:
+    def __init__(
+        self, run: Run, factory: WidgetFactory, stop: Callable[[], None], *, short: bool
+    ) -> None:
         self._run, self._factory = run, factory
-        self._pages = None if quiet else Pages(run.turn, run.reply.privacy)
+        self._pages = None if run.options["quiet"] else Pages(run.turn, run.reply.privacy)
         self._page_widgets: list[Any] = []
         self._question: Pending | None = None
         self._panel: list[Any] = []
         self._finished = False
         self._header, self._plan = factory.make(widgets.HTML), factory.make(widgets.HTML)
-        stop = factory.button("Stop", run.cancel)
-        self._top = factory.make(widgets.HBox, [self._header, stop], _dom_classes=["acp-top"])
-        self.box = factory.make(widgets.VBox, _dom_classes=["acp-live"])
+        self._top = factory.box("acp-top", self._header, factory.button("Stop", stop))
+        self._body, self._bottom = factory.box("acp-body"), factory.box("acp-bottom")
+        middle = factory.box("acp-short", self._body) if short else self._body
+        self.box = factory.box("acp-live", self._top, middle, self._bottom)
 
     @property
     def question_changed(self) -> bool:
         return self._question is not self._run.waiting
 
     def paint(self, *, with_buttons: bool) -> None:
-        run, turn = self._run, self._run.turn
         if self._finished:
             return
-        if run.done:  # While others in a comparison go on.
-            self._finished, self._question = True, None
-            self._header.value = _themed(html.header(turn, turn.status or ""))
-            ending = _themed(html.ending(run.reply.card, wording.failure(turn)))
-            self._top.children = (self._header,)  # A front end redraws all after a changed child.
-            self.box.children = self._top, *self._body(), self._factory.make(widgets.HTML, ending)
+        self._paint_body()
+        if self._run.done:  # While others in a comparison go on.
+            self._paint_ending()
             return
+        self._paint_header()
+        if self.question_changed:
+            self._question = asked = self._run.waiting
+            self._panel = [self._make_panel(asked)] if isinstance(asked, PendingPermission) else []
+        self._bottom.children = self._panel if with_buttons else ()
+
+    def _paint_header(self) -> None:
+        run = self._run
         state, doing = "working", run.phase.value
         if run.waiting:
             state, doing = "waiting", "Waiting for you"
         elif run.phase is not Phase.QUEUED:
-            doing += f" · {int(run.elapsed_s)} s"
+            doing += f" · {int(run.elapsed_s - run.turn.waiting_s)} s"
             if run.is_running and run.quiet_s >= _QUIET_S:
                 doing += f" · quiet for {int(run.quiet_s)} s"
-        self._header.value = _themed(html.header(turn, state, doing))
-        if self.question_changed:
-            self._question = asked = run.waiting
-            self._panel = [self._make_panel(asked)] if isinstance(asked, PendingPermission) else []
-        self.box.children = self._top, *self._body(), *(self._panel if with_buttons else ())
+        self._header.value = themed(html.header(run.turn, state, doing))
 
-    def _body(self) -> list[Any]:
+    def _paint_ending(self) -> None:
+        turn = self._run.reply.card
+        self._finished, self._question = True, None
+        self._header.value = themed(html.header(turn, html.state_of(turn)))
+        self._top.children, self._bottom.children = (self._header,), ()
+        ending = themed(html.ending(turn, wording.failure(turn)))
+        self.box.children += (self._factory.make(widgets.HTML, ending),)
+
+    def _paint_body(self) -> None:
         turn = self._run.turn
         if self._pages is None:
-            return []
+            return
         # It came from a recording or a worker, or text that was drawn has been taken back.
         if self._pages.turn is not turn or self._pages.retractions != turn.retractions:
-            self._pages, self._page_widgets = Pages(turn, self._run.reply.privacy), []
-        self._plan.value = _themed(html.plan(self._pages.plan))
-        for index, page in enumerate(map(_themed, self._pages.render())):
-            if index < len(self._page_widgets):
-                self._page_widgets[index].value = page
-            else:
-                self._page_widgets.append(self._factory.make(widgets.HTMLMath, page))
-        return [self._plan, *self._page_widgets]
+            self._pages = Pages(turn, self._run.reply.privacy)
+        self._plan.value = themed(html.plan(self._pages.plan))
+        pages = [*map(themed, self._pages.render())]
+        for widget, page in zip(self._page_widgets, pages, strict=False):
+            widget.value = page
+        for page in pages[len(self._page_widgets) :]:
+            self._page_widgets.append(self._factory.make(widgets.HTMLMath, page))
+        self._body.children = self._plan, *self._page_widgets[: len(pages)]
 
     def _make_panel(self, question: PendingPermission) -> Any:
         """New buttons for each question, so that a second click cannot answer the next one."""
@@ -144,37 +108,38 @@ class _Card:
             )
             for choice in question.choices
         ]
-        text = _themed(html.question(question.call, list(map(str, question.grants)), run.turn))
-        parts = [factory.make(widgets.HTML, text), factory.make(widgets.HBox, buttons)]
-        return factory.make(widgets.VBox, parts, _dom_classes=["acp-question"])
+        text = themed(html.question(question.call, list(map(str, question.grants)), run.turn))
+        parts = factory.make(widgets.HTML, text), factory.box("acp-choices", *buttons)
+        return factory.box("acp-question", *parts)
 
 
 class LiveCards:
-    def __init__(self, kernel: Any, runs: Sequence[Run], *, quiet: bool) -> None:
-        #: The front end has drawn the widgets, and we heard it say so: clicks will arrive too.
-        self.seen = False
-        self._tap = Tap(kernel)
-        self._factory = _WidgetFactory(self._tap)
-        self._cards = [_Card(run, self._factory, quiet=quiet) for run in runs]
-        # The probe is a child, as the root counts as drawn even when it shows only an error.
-        probe_id = self._tap.listen(lambda _: setattr(self, "seen", True))
-        probe = self._factory.make(
-            widgets.HTML, _CSS, _view_count=0, _dom_classes=["acp-style"], model_id=probe_id
-        )
-        boxes = [probe, *(card.box for card in self._cards)]
-        root = self._factory.make(widgets.HBox, boxes, _dom_classes=["acp-cards"])
-        view = {"version_major": 2, "version_minor": 0, "model_id": root.model_id}
-        self.bundle = {"application/vnd.jupyter.widget-view+json": view}
+    """`targets` name the runs of a comparison."""
+
+    def __init__(self, tap: Tap, home: str, runs: Sequence[Run], targets: Sequence[str]) -> None:
+        self._tap, self._runs, self._targets = tap, runs, targets
+        self._factory = factory = WidgetFactory(tap)
+        self._stopped: set[Run] = set()
+        #: Stop was pressed on the last turn that was running.
+        self.all_stopped = False
         self._next_paint, self._paints = 0.0, 0
-        self._give_up = time.monotonic() + HANDSHAKE_S
+        handshake_s = BACKGROUND_HANDSHAKE_S if runs[0].options["bg"] else HANDSHAKE_S
+        short = len(runs) > styles.MOST_IN_A_ROW
+        with tap.lock:
+            self.presence = Presence(tap, factory, home, handshake_s)
+            self._cards = [_Card(r, factory, partial(self._stop, r), short=short) for r in runs]
+            self._table = factory.make(widgets.HTML)
+            head = factory.make(widgets.HTML, HEAD, _dom_classes=["acp-unseen"])
+            row = factory.box("acp-row", *(card.box for card in self._cards))
+            self.root = Root(
+                tap, factory.box("acp-cards", head, self.presence.probes, self._table, row)
+            )
 
-    @property
-    def buttons_failed(self) -> bool:
-        return not self.seen and time.monotonic() > self._give_up
-
-    def wait_longer(self) -> None:
-        """In the background `input()` cannot take over, so giving up would deny the request."""
-        self._give_up = time.monotonic() + BACKGROUND_HANDSHAKE_S
+    def _stop(self, run: Run) -> None:
+        if not run.done:
+            self._stopped.add(run)
+            self.all_stopped = all(each.done or each in self._stopped for each in self._runs)
+            run.cancel()
 
     def refresh(self) -> float:
         """Repaint if it is time to, and return when it next will be."""
@@ -192,9 +157,17 @@ class LiveCards:
 
     def _paint(self) -> None:
         self._paints += 1
-        for card in self._cards:
-            card.paint(with_buttons=not self.buttons_failed)
+        with self._tap.lock:
+            for card in self._cards:
+                card.paint(with_buttons=not self.presence.lacks_widgets)
+            if self._targets and not self._runs[0].options["quiet"]:
+                turns = {t: run.turn for t, run in zip(self._targets, self._runs, strict=True)}
+                table = score_table(turns, [*map(_state, self._runs)])
+                self._table.value = themed(table["text/html"])
 
-    def close(self) -> None:
-        self._tap.close()
-        self._factory.close()
+    def close(self, output: Callable[[], dict[str, str]]) -> None:
+        """`output` gives what has taken their place."""
+        with self._tap.lock:
+            self.presence.close()
+            self.root.end(output, reloaded=self.presence.reloaded)
+            self._factory.close()

@@ -13,6 +13,7 @@ from acp_magic.core import flags
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.flags import Flag
 from acp_magic.core.options import FLAGS
+from acp_magic.notebook import tap
 from acp_magic.notebook.as_typed import AcpLine, body_as_typed, is_assigned
 from acp_magic.notebook.line import parse_arguments, parse_line
 from acp_magic.notebook.settings import Settings
@@ -23,6 +24,7 @@ lazy from acp_magic.notebook.exporting import export
 lazy from acp_magic.notebook.failures import Failure
 lazy from acp_magic.notebook.prompting import Prompter
 lazy from acp_magic.notebook.recording import record
+lazy from acp_magic.notebook.showing import show_latest
 lazy from acp_magic.render.tables import agents_table, sessions_table
 lazy from acp_magic.sessions.readiness import check_agents
 lazy from acp_magic.sessions.summary import metrics_of, summary
@@ -78,11 +80,13 @@ class AcpMagics(Settings):  # type: ignore[misc]
     def note_cell(self, info: ExecutionInfo) -> None:
         self.raw_cell, self.cell_id = info.raw_cell or "", info.cell_id
         self.cells_run += 1
+        tap.note_cell(getattr(self.shell, "kernel", None), running=True)
         self.store.recorder.cell = self.cell_id, self.raw_cell, self.cells_run
         if deleted := (info.cell_meta or {}).get("deletedCells"):
             self.store.recorder.forget_cells(deleted)
 
     def note_result(self, result: ExecutionResult | None) -> None:
+        tap.note_cell(getattr(self.shell, "kernel", None), running=False)
         error = result and (result.error_before_exec or result.error_in_exec)
         if isinstance(error, Exception) and not isinstance(error, AcpError):
             self.failed = self.raw_cell, error
@@ -142,7 +146,23 @@ class AcpMagics(Settings):  # type: ignore[misc]
         self._prompter.send(parsed, prompt, self._place(), attachments=attached)
 
     @_small_magic(takes_words=True)
-    def acp_export(self, *words: str) -> None:
+    def acp_show(self, *words: str) -> None:
+        """Draw the latest turn again, or the latest N, in a form that is saved.
+
+        ::
+
+            %acp_show
+            %acp_show 3
+
+        A comparison counts as one.
+        """
+        show_latest(self.store, words)
+
+    @_small_magic(
+        takes_words=True,
+        no_attachments=Flag("--no-attachments", "Leave out what --with sent."),
+    )
+    def acp_export(self, *words: str, no_attachments: bool = False) -> None:
         """Write a transcript as a self-contained page or as Markdown.
 
         ::
@@ -152,9 +172,9 @@ class AcpMagics(Settings):  # type: ignore[misc]
             %acp_export report.html race
 
         After the path may come a session's id, name or agent, or a variable that holds a reply,
-        a comparison or a batch.
+        a comparison or a batch, or the result of --bg.
         """
-        export(self.store, list(words), self.shell.user_ns)
+        export(self.store, list(words), self.shell.user_ns, attachments=not no_attachments)
 
     @_small_magic(
         refresh=Flag("--refresh", "Look again. Otherwise results are kept for a minute."),
@@ -224,8 +244,12 @@ class AcpMagics(Settings):  # type: ignore[misc]
         if bool(words) == everything:
             raise BadInput("Say what to end: %acp_kill ID, %acp_kill AGENT or %acp_kill --all")
         store = self.store
-        ended = store.kill_all() if everything else [s for word in words for s in store.kill(word)]
-        print(f"Ended {', '.join(s.id for s in ended)}." if ended else "There are no sessions.")
+        if everything:
+            ended = ", ".join(session.id for session in store.kill_all())
+            print(f"Ended {ended}." if ended else "There are no sessions.")
+        for word in words:
+            ended = ", ".join(session.id for session in store.kill(word))
+            print(f"Ended {ended}." if ended else f"{word} had already ended.")
 
 
 def load(shell: Any, store: SessionStore) -> None:
@@ -238,6 +262,7 @@ def load(shell: Any, store: SessionStore) -> None:
     magics.matcher = context_matcher(identifier="acp_magic")(lambda at: complete(shell, store, at))
     shell.Completer.custom_matchers.append(magics.matcher)
     store.settings.namespace = shell.user_ns
+    store.settings.notebook_folder = shell.starting_dir
     paths = (str(shell.user_ns.get(name)) for name in ("__vsc_ipynb_file__", "__session__"))
     store.recorder.notebook = next((path for path in paths if path.endswith(".ipynb")), None)
     store.settings.execute = lambda code: execute_in(shell, code)
@@ -247,6 +272,7 @@ def unload(shell: Any) -> None:
     magics = shell.magics_manager.registry.pop("AcpMagics", None)
     if magics is None:
         return
+    tap.remove_tap(getattr(shell, "kernel", None))
     shell.events.unregister("pre_run_cell", magics.note_cell)
     shell.events.unregister("post_run_cell", magics.note_result)
     shell.Completer.custom_matchers.remove(magics.matcher)

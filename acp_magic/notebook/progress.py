@@ -9,7 +9,7 @@ lazy from IPython.display import display
 lazy from tqdm import tqdm
 
 from acp_magic.evaluation.batch import Batch
-lazy from acp_magic.notebook.views import is_attended
+from acp_magic.notebook.tap import is_attended
 
 _REPAINT_S = 0.2
 

@@ -3,16 +3,22 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from IPython.display import DisplayHandle, clear_output
 
-from acp_magic.turns.pending import PendingForm
+from acp_magic.core.events import Notice
+from acp_magic.core.threads import on_main_thread
+from acp_magic.notebook.tap import is_attended, tap_of
+from acp_magic.turns.pending import Choice, PendingForm, PendingPermission
 from acp_magic.turns.run import Run
 from acp_magic.turns.watcher import Watcher
 lazy from acp_magic.core.codec import encode
 lazy from acp_magic.evaluation.comparison import Comparison
 lazy from acp_magic.notebook.live import LiveCards
+lazy from acp_magic.notebook.presence import LOST_S, Presence
 lazy from acp_magic.notebook.terminal import TerminalView
 lazy from acp_magic.recordings.history import HistoryFile
 lazy from acp_magic.render.bundle import bundle
@@ -108,9 +114,15 @@ class LiveView(StaticView):
         whole_cell: bool,
     ) -> None:
         super().__init__(runs, comparison)
-        self._kernel, self._whole_cell = kernel, whole_cell
+        self._tap, self._whole_cell = tap_of(kernel), whole_cell
+        #: The message that ran the cell.
+        self._request = kernel.get_parent()
         self._cards: LiveCards | None = None
         self._typed = False
+
+    @property
+    def stops_cell(self) -> bool:
+        return bool(self._cards and self._cards.all_stopped) and not self._options["bg"]
 
     def show(self, runs: Sequence[Run]) -> float:
         if self._cards is None:
@@ -118,25 +130,43 @@ class LiveView(StaticView):
                 return super().show(runs)
             self._open_cards()
         assert self._cards is not None
+        if self._cards.presence.was_cleared():
+            self._display_again(self._cards.root.bundle)
         return self._cards.refresh()
 
     def will_ask(self, run: Run) -> bool:
+        assert self._cards is not None
         # A text box would wait for the kernel to be idle, so forms are typed in any case.
-        typed = isinstance(run.waiting, PendingForm) or bool(
-            self._cards and self._cards.buttons_failed
-        )
-        self._typed |= typed
-        return typed
+        presence, is_form = self._cards.presence, isinstance(run.waiting, PendingForm)
+        if presence.can_type:
+            return is_form or presence.lacks_widgets
+        return (is_form or not presence.drawn) and presence.waited_in_vain
+
+    def ask(self, run: Run) -> None:
+        assert self._cards is not None
+        presence = self._cards.presence
+        with presence.until_page_changes() if on_main_thread() else nullcontext():
+            if presence.can_type:
+                self._typed = True
+                super().ask(run)
+            elif presence.waited_in_vain:
+                _refuse(run)
 
     def reserve_place(self) -> None:
         self._open_cards()
-        assert self._cards is not None
-        self._cards.wait_longer()
         self._reserved = True
 
     def _open_cards(self) -> None:
-        self._cards = LiveCards(self._kernel, self._runs, quiet=self._options["quiet"])
-        self._handle.display(self._cards.bundle, raw=True)
+        home, targets = self._request["header"]["session"], list(self._comparison or ())
+        self._cards = LiveCards(self._tap, home, self._runs, targets)
+        self._handle.display(self._cards.root.bundle, raw=True)
+
+    def _display_again(self, data: dict[str, Any]) -> None:
+        """In our own cell, whichever is running."""
+        self._handle = DisplayHandle()
+        place = {"display_id": self._handle.display_id}
+        content = {"data": data, "metadata": {}, "transient": place}
+        self._tap.send("display_data", content, self._request)
 
     def finish(self) -> None:
         if self._cards is None:
@@ -145,29 +175,38 @@ class LiveView(StaticView):
         try:
             self._cards.paint_final()
             output = self._output()
-            self._replace_cards(output, seen=self._cards.seen)
+            self._replace_cards(output, self._cards.presence)
             if output:
                 self._follow()
         finally:
-            self._cards.close()
+            self._cards.close(self._output)
 
-    def _replace_cards(self, output: dict[str, str], *, seen: bool) -> None:
-        if self._reserved or (output and seen and not (self._typed and self._whole_cell)):
+    def _replace_cards(self, output: dict[str, str], presence: Presence) -> None:
+        is_tidy = not (self._typed and self._whole_cell)
+        if output and presence.is_cleared:
+            self._display_again(output)
+        elif self._reserved or (output and presence.seen and is_tidy):
             self._handle.update(output, raw=True)
-            return
-        # A front end that shows no widget may ignore updates too. Clearing also removes what
-        # input() left, but would take a line magic's neighbours with it.
-        if self._whole_cell:
-            clear_output(wait=bool(output))
         else:
-            self._handle.update({}, raw=True)
-        self._handle = DisplayHandle()
-        if output:
-            self._handle.display(output, raw=True)
+            # A front end that shows no widget may ignore updates too. Clearing also removes what
+            # input() left, but would take a line magic's neighbours with it.
+            if self._whole_cell:
+                clear_output(wait=bool(output))
+            else:
+                self._handle.update({}, raw=True)
+            self._handle = DisplayHandle()
+            if output:
+                self._handle.display(output, raw=True)
 
 
-def is_attended(kernel: Any) -> bool:
-    return bool(kernel.get_parent().get("content", {}).get("allow_stdin"))
+def _refuse(run: Run) -> None:
+    reason = f"No page could take this question for {LOST_S} s, so the answer was no."
+    run.mailbox.post(partial(run.add, Notice(reason, passing=True)))
+    match run.waiting:
+        case PendingPermission() as question:
+            run.decide(question, Choice.DENY, "nobody")
+        case PendingForm() as form:
+            run.fill(form, None)
 
 
 def choose_view(

@@ -11,6 +11,7 @@ lazy from pygments.token import STANDARD_TYPES
 lazy from pygments.util import ClassNotFound
 
 from acp_magic.render import styles
+from acp_magic.render.diffs import coloured
 from acp_magic.render.markup import Html
 
 #: Larger code blocks are shown plain: highlighting would take longer than reading on.
@@ -42,7 +43,15 @@ def _highlighted(code: str, lexer: Lexer) -> str:
     return "".join(parts)
 
 
+def _body(code: str, language: str) -> str:
+    if language and len(code) <= MAX_HIGHLIGHTED:
+        if language in ("diff", "patch", "udiff"):
+            return coloured(code.removesuffix("\n").split("\n"))
+        if lexer := _lexer(language):
+            return _highlighted(code, lexer)
+    return escape(code, quote=False)
+
+
 def code_block(code: str, language: str = "") -> str:
-    lexer = _lexer(language) if language and len(code) <= MAX_HIGHLIGHTED else None
-    body = _highlighted(code, lexer) if lexer else escape(code, quote=False)
-    return styles.pre(Html(body.removesuffix("\n")), "margin:0 0 .8em;border-radius:6px")
+    body = Html(_body(code, language).removesuffix("\n"))
+    return styles.pre(body, "margin:0 0 .8em;border-radius:6px")

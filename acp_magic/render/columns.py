@@ -1,20 +1,25 @@
 """Several turns side by side, and the small tables that sum them up."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from itertools import starmap, zip_longest
+from typing import Any
 
 lazy from pandas import DataFrame
 
-from acp_magic.core.events import Diff
 from acp_magic.core.text import printable
 from acp_magic.core.turn import Turn
-from acp_magic.render import html, styles, wording
+from acp_magic.render import styles, wording
 from acp_magic.render.bundle import bundle
-from acp_magic.render.inert import inert_text
+from acp_magic.render.inert import inert_line
 from acp_magic.render.markup import Html, markup
 
 Table = Sequence[Sequence[str]]
 
+_TONES = {
+    "passed": styles.GREEN,
+    **dict.fromkeys(("failed", "timeout"), styles.RED),
+    **dict.fromkeys(("passed, with tests changed", "could not run", "waiting"), styles.AMBER),
+}
 _FAILURE_COLUMNS = ("wrong", "denied", "errors", "timeouts", "unchecked")
 
 
@@ -24,24 +29,24 @@ def table_forms(rows: Table) -> dict[str, str]:
     lines = [[printable(cell) or "–" for cell in row] for row in zip(*kept, strict=True)]  # noqa: RUF001
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
 
+    def cell(text: str, tag: str, side: str) -> Html:
+        tone = f";color:{_TONES[text]};font-weight:600" if tag == "td" and text in _TONES else ""
+        return markup(t'<{tag} style="text-align:{side};padding:.3em .8em{tone}">{text}</{tag}>')
+
     def row(line: Sequence[str], tag: str) -> Html:
-        sides = ["left"] + ["right"] * (len(line) - 1)
-        cells = (
-            markup(t'<{tag} style="text-align:{side};padding:.3em .8em">{cell}</{tag}>')
-            for side, cell in zip(sides, line, strict=True)
-        )
+        cells = (cell(text, tag, "right" if n else "left") for n, text in enumerate(line))
         return markup(t"<tr>{cells}</tr>")
 
     head, body = row(lines[0], "th"), (row(line, "td") for line in lines[1:])
     ruled = [lines[0], ["---"] * len(widths), *lines[1:]]
     return {
         "text/html": markup(
-            t'<div class="{styles.NO_MATH}" style="overflow-x:auto">'
-            t'<table style="margin:10px 0 0;table-layout:auto;font-size:.92em;white-space:nowrap">'
+            t'<div class="{styles.NO_MATH}" style="overflow-x:auto;margin:6px 0 12px">'
+            t'<table style="margin:0;table-layout:auto;font-size:.92em;white-space:nowrap">'
             t"<thead>{head}</thead><tbody>{body}</tbody></table></div>"
         ),
         "text/markdown": "\n".join(
-            inert_text(f"| {' | '.join(cell.replace('|', '/') for cell in line)} |")
+            inert_line(f"| {' | '.join(cell.replace('|', '/') for cell in line)} |")
             for line in ruled
         ),
         "text/plain": "\n".join(
@@ -50,35 +55,41 @@ def table_forms(rows: Table) -> dict[str, str]:
     }
 
 
-def _row(target: str, turn: Turn) -> list[str]:
-    usage, files = turn.usage, turn.files_changed
-    return [
-        target,
-        turn.status or "",
-        wording.verdict(turn),
-        wording.duration(turn.duration_s),
-        *("" if n is None else f"{n:,}" for n in (usage.input_tokens, usage.output_tokens)),
-        "" if usage.cost_usd is None else wording.dollars(usage.cost_usd),
-        str(len(files)) if files or turn.changes else "",
-    ]
+def score_table(turns: Mapping[str, Turn], states: Sequence[str] = ()) -> dict[str, str]:
+    """`states` say what each is doing, while some are still running."""
+
+    def row(target: str, turn: Turn, state: str | None) -> list[str]:
+        usage, files = turn.usage, turn.files_changed
+        return [
+            target,
+            state or turn.status or "",
+            wording.verdict(turn),
+            wording.duration(turn.working_s) if turn.status else "",
+            *("" if n is None else f"{n:,}" for n in (usage.input_tokens, usage.output_tokens)),
+            "" if usage.cost_usd is None else wording.dollars(usage.cost_usd),
+            str(len(files)) if files or turn.changes else "",
+        ]
+
+    header = ["agent", "status", "check", "time", "tokens in", "out", "cost", "files changed"]
+    return table_forms([header, *starmap(row, zip_longest(turns, turns.values(), states))])
+
+
+def cards(turns: Mapping[str, Turn]) -> dict[str, str]:
+    short = len(turns) > styles.MOST_IN_A_ROW
+    drawn = {target: bundle(turn, short=short) for target, turn in turns.items()}
+    sides = (card["text/html"] for card in drawn.values())
+    stacked = {
+        form: "\n\n".join(f"{mark} {inert_line(t)}\n\n{card[form]}" for t, card in drawn.items())
+        for form, mark in (("text/markdown", "###"), ("text/plain", "──"))
+    }
+    page = t'<div class="acp-columns" style="{styles.COLUMNS}">{sides}</div>'
+    return {"text/html": markup(page), **stacked}
 
 
 def columns(turns: Mapping[str, Turn]) -> dict[str, str]:
-    cards = {target: bundle(turn) for target, turn in turns.items()}
-    header = ["agent", "status", "check", "time", "tokens in", "out", "cost", "files changed"]
-    table = table_forms([header, *(_row(target, turn) for target, turn in turns.items())])
-    sides = (
-        markup(t'<div style="{styles.COLUMN};display:grid">{card["text/html"]}</div>')
-        for card in cards.values()
-    )
-    stacked = {
-        form: "\n\n".join(
-            [*(f"{mark} {inert_text(t)}\n\n{card[form]}" for t, card in cards.items()), table[form]]
-        )
-        for form, mark in (("text/markdown", "###"), ("text/plain", "──"))
-    }
-    page = t'<div class="acp-columns" style="{styles.COLUMNS}">{sides}</div>{table["text/html"]}'
-    return {"text/html": markup(page), **stacked}
+    """The result first, and then the answers."""
+    table, answers = score_table(turns), cards(turns)
+    return {form: table[form] + "\n\n" * (form != "text/html") + answers[form] for form in table}
 
 
 def summary_rows(summary: DataFrame) -> Table:
@@ -110,29 +121,6 @@ def report(notes: Iterable[str], summary: DataFrame | None) -> dict[str, str]:
     frame = t'<div class="acp-batch {styles.NO_MATH}" style="{styles.FRAME};{styles.PROSE}">'
     return {
         "text/html": markup(frame + t"{paragraphs}{table.get('text/html', '')}</div>"),
-        "text/markdown": "\n\n".join([*map(inert_text, lines), table.get("text/markdown", "")]),
+        "text/markdown": "\n\n".join([*map(inert_line, lines), table.get("text/markdown", "")]),
         "text/plain": "\n".join([*lines, table.get("text/plain", "")]),
     }
-
-
-class DiffText(str):
-    """A diff as text, which a notebook shows in colour."""
-
-    _diffs: list[Diff]
-
-    @classmethod
-    def of(cls, *diffs: Diff) -> Self:
-        differing = [diff for diff in diffs if diff.patch]
-        text = cls("\n".join(f"{diff.path}\n{diff.patch}" for diff in differing))
-        text._diffs = differing
-        return text
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(printable(self))
-
-    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        shown = html.diffs(self._diffs, "") or "No difference."
-        return {
-            "text/html": markup(t'<div class="{styles.NO_MATH}">{shown}</div>'),
-            "text/plain": printable(self),
-        }

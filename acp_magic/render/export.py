@@ -1,7 +1,9 @@
 """Transcripts and comparisons as documents, each as a web page and as Markdown."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from acp_magic.core.events import Diff
@@ -9,9 +11,24 @@ from acp_magic.core.text import fenced, one_line, printable, revealed
 from acp_magic.core.turn import Turn
 from acp_magic.render import wording
 from acp_magic.render.bundle import bundle
-from acp_magic.render.columns import Table, columns, table_forms
+from acp_magic.render.columns import Table, cards, score_table, table_forms
 from acp_magic.render.export_page import page
 from acp_magic.render.markup import markup
+
+
+class Attached(NamedTuple):
+    name: str
+    text: str
+    image: bytes | None
+    mime: str | None
+
+
+class Exchange(NamedTuple):
+    """A turn with nothing private in it, the version of its agent, and what its prompt carried."""
+
+    turn: Turn
+    version: str
+    attached: Sequence[Attached]
 
 
 class Part(NamedTuple):
@@ -56,9 +73,23 @@ def table(rows: Table) -> Part:
     return Part(forms["text/html"], forms["text/markdown"])
 
 
-def prompt(text: str) -> Part:
-    shown = printable(text).strip("\n")
-    return Part(markup(t'<div class="prompt">{shown}</div>'), fenced(shown, "text"))
+def _attachment(attached: Attached) -> Part:
+    name, text = f"Attached: {one_line(attached.name, 200)}", printable(attached.text).strip("\n")
+    html, markdown = markup(t"<pre>{text}</pre>"), [literal(name), fenced(text, "text")]
+    if attached.image:
+        address = f"data:{attached.mime};base64,{b64encode(attached.image).decode()}"
+        html = markup(t'{html}<img src="{address}" alt="{name}">')
+        markdown.append(f"![{literal(name)}]({address})")
+    return Part(
+        markup(t'<details class="attached"><summary>{name}</summary>{html}</details>'),
+        "\n\n".join(markdown),
+    )
+
+
+def prompt(exchange: Exchange) -> list[Part]:
+    shown = printable(exchange.turn.prompt).strip("\n")
+    asked = Part(markup(t'<div class="prompt">{shown}</div>'), fenced(shown, "text"))
+    return [asked, *map(_attachment, exchange.attached)]
 
 
 def _diffs(turn: Turn) -> list[Diff]:
@@ -83,32 +114,46 @@ def card(turn: Turn) -> Part:
     return Part(forms["text/html"], "\n\n".join([forms["text/markdown"], *_evidence(turn)]))
 
 
-def agents(runs: Iterable[tuple[str, Turn, str]]) -> Part:
-    """From each turn's target and version: who answered, said once."""
+def agents(runs: Iterable[tuple[str, Exchange]]) -> Part:
+    """Who answered for each target, said once."""
     rows = dict.fromkeys(
         (target, turn.agent_name, version, one_line(turn.model or ""))
-        for target, turn, version in runs
+        for target, (turn, version, _) in runs
     )
     return table([("agent", "name", "version", "model"), *rows])
 
 
-def transcript(turns: Sequence[Turn], versions: Sequence[str]) -> Report:
-    speakers = dict.fromkeys(f"{t.agent_name} ({v})" for t, v in zip(turns, versions, strict=True))
-    parts = [note(f"{len(turns):,} turn{'s' * (len(turns) > 1)} with {', '.join(speakers)}")]
-    for number, turn in enumerate(turns, 1):
-        parts += [heading(f"Turn {number}"), prompt(turn.prompt), card(turn)]
+def transcript(exchanges: Sequence[Exchange]) -> Report:
+    speakers = ", ".join(dict.fromkeys(f"{e.turn.agent_name} ({e.version})" for e in exchanges))
+    parts = [note(f"{len(exchanges):,} turn{'s' * (len(exchanges) > 1)} with {speakers}")]
+    for number, exchange in enumerate(exchanges, 1):
+        parts += [heading(f"Turn {number}"), *prompt(exchange), card(exchange.turn)]
     return Report("Transcript", parts, wide=False)
 
 
-def comparison(turns: Mapping[str, Turn], versions: Sequence[str]) -> Report:
-    forms = columns(turns)
+def _side_by_side(exchanges: Mapping[str, Exchange]) -> Iterator[Part]:
+    """Of one prompt."""
+    turns = {target: exchange.turn for target, exchange in exchanges.items()}
+    forms = cards(turns)
     blocks = [forms["text/markdown"]]
     for target, turn in turns.items():
         if evidence := _evidence(turn):
             blocks += [f"### Details of {literal(target)}", *evidence]
-    parts = [
-        prompt(next(iter(turns.values())).prompt),
-        *(heading("Agents"), agents(zip(turns, turns.values(), versions, strict=True))),
-        *(heading("Answers"), Part(forms["text/html"], "\n\n".join(blocks))),
-    ]
+    yield from prompt(next(iter(exchanges.values())))
+    yield Part(forms["text/html"], "\n\n".join(blocks))
+
+
+def comparison(conversations: Mapping[str, Sequence[Exchange]]) -> Report:
+    """The last turn of each conversation is the one that is compared."""
+    latest = {target: exchanges[-1] for target, exchanges in conversations.items()}
+    # One agent may have had a follow-up that the others did not.
+    earlier: dict[tuple[int, str], dict[str, Exchange]] = defaultdict(dict)
+    for target, exchanges in conversations.items():
+        for number, exchange in enumerate(exchanges[:-1], 1):
+            earlier[number, exchange.turn.prompt][target] = exchange
+    scores = score_table({target: exchange.turn for target, exchange in latest.items()})
+    parts = [heading("Result"), Part(scores["text/html"], scores["text/markdown"])]
+    for (number, _), exchanges_of_turn in sorted(earlier.items()):
+        parts += [heading(f"Earlier turn {number}"), *_side_by_side(exchanges_of_turn)]
+    parts += [heading("Answers"), *_side_by_side(latest), heading("Agents"), agents(latest.items())]
     return Report("Comparison", parts)

@@ -1,7 +1,7 @@
 """A batch as a document: a summary, a task-by-agent grid, and then every run, folded."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 lazy from pandas import DataFrame
@@ -11,7 +11,7 @@ from acp_magic.core.text import one_line
 from acp_magic.core.turn import Turn
 from acp_magic.render import export, wording
 from acp_magic.render.columns import summary_rows
-from acp_magic.render.export import Part, Report, literal
+from acp_magic.render.export import Exchange, Part, Report, literal
 from acp_magic.render.markup import Html, markup
 
 
@@ -21,8 +21,13 @@ class Entry(NamedTuple):
     task: str
     target: str
     repeat: int
-    turn: Turn
-    version: str
+    exchange: Exchange
+    #: The task's columns that are the user's own.
+    extra: Mapping[str, str]
+
+    @property
+    def turn(self) -> Turn:
+        return self.exchange.turn
 
 
 class _Outcome(NamedTuple):
@@ -84,8 +89,8 @@ def _grid(tasks: Sequence[_Runs], targets: Sequence[str]) -> Part:
     names = (markup(t"<th>{name}</th>") for name in header)
     return Part(
         markup(
-            t'<table class="matrix" id="grid"><thead><tr>{names}</tr></thead>'
-            t"<tbody>{rows}</tbody></table>"
+            t'<div class="grid"><table class="matrix" id="grid"><thead><tr>{names}</tr></thead>'
+            t"<tbody>{rows}</tbody></table></div>"
         ),
         "\n".join(f"| {' | '.join(line)} |" for line in lines),
     )
@@ -102,7 +107,7 @@ def _legend(entries: Sequence[Entry]) -> Part:
 
 def _run(entry: Entry, column: int, *, unfolded: bool) -> Part:
     turn, card = entry.turn, export.card(entry.turn)
-    label = f"run {entry.repeat + 1} · {wording.duration(turn.duration_s)}"
+    label = f"run {entry.repeat + 1} · {wording.duration(turn.working_s)}"
     gist = one_line(str(turn.error or turn.text), 80)
     # The anchor is inside the fold, so that following a link to it unfolds it.
     return Part(
@@ -115,12 +120,20 @@ def _run(entry: Entry, column: int, *, unfolded: bool) -> Part:
     )
 
 
+def _own_columns(extra: Mapping[str, str]) -> Part:
+    pairs = (markup(t"<dt>{name}</dt><dd>{value}</dd>") for name, value in extra.items())
+    lines = (f"- {literal(name)}: {literal(value)}" for name, value in extra.items())
+    return Part(markup(t"<dl>{pairs}</dl>"), "\n".join(lines))
+
+
 def _task(runs: _Runs, *, unfolded: bool) -> Iterator[Part]:
     first = _first(runs)
     title = f"Task {first.task}" if first.task.isdigit() else one_line(first.task)
     heading = t'<h2 id="task-{str(first.task_number)}">{title}<a href="#grid">All tasks ↑</a></h2>'
     yield Part(markup(heading), f"## {literal(title)}")
-    yield export.prompt(first.turn.prompt)
+    if first.extra:
+        yield _own_columns(first.extra)
+    yield from export.prompt(first.exchange)
     sides, stacked = [], []
     for column, (target, entries) in enumerate(runs.items()):
         parts = [_run(entry, column, unfolded=unfolded) for entry in entries]
@@ -140,7 +153,7 @@ def batch(entries: Sequence[Entry], notes: Sequence[str], summary: DataFrame) ->
         *(export.heading("Summary"), export.note(summary.attrs["verdict"])),
         export.table(summary_rows(summary)),
         export.heading("Agents"),
-        export.agents((entry.target, entry.turn, entry.version) for entry in entries),
+        export.agents((entry.target, entry.exchange) for entry in entries),
         *(export.heading("Tasks"), _legend(entries), _grid(tasks, targets)),
     ]
     for runs in tasks:

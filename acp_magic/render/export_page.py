@@ -7,7 +7,10 @@ from acp_magic.render.export_math import typeset
 from acp_magic.render.markup import Html, markup
 from acp_magic.render.styles import AMBER, BLUE, FAINT, GREEN, GREY, LINE, RED, WASH
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+_POLICY = (
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; "
+    "form-action 'none'"
+)
 _CSS = f"""
 :root {{ color-scheme: light dark; --paper: #fff; --ink: #1f2328; --link: #0969da }}
 @media (prefers-color-scheme: dark) {{
@@ -25,11 +28,18 @@ math[display=block] {{ margin: .6em 0 }}
 table {{ border-collapse: collapse; font-variant-numeric: tabular-nums }}
 th, td {{ border-bottom: 1px solid {LINE} }}
 footer {{ {FAINT}; margin-top: 2.5em }}
-.note {{ margin: .2em 0 }}
+.note {{ margin: .2em 0; overflow-wrap: break-word }}
 .faint {{ {FAINT} }}
 .prompt {{ background: {WASH}; border-left: 3px solid {BLUE}; border-radius: 0 8px 8px 0;
   margin: 0 0 12px; padding: 10px 16px; white-space: pre-wrap; overflow-wrap: anywhere;
   max-height: 24em; overflow-y: auto }}
+.attached {{ margin: 0 0 12px }}
+.attached summary {{ cursor: pointer; overflow-wrap: anywhere }}
+.attached pre {{ background: {WASH}; padding: 8px 12px; max-height: 24em; overflow: auto }}
+.attached img {{ max-width: 100%; background: #fff }}
+dl {{ display: grid; grid-template-columns: fit-content(40%) minmax(0, 1fr); gap: 2px 1em }}
+dt {{ opacity: .65; overflow-wrap: break-word }}
+dd {{ margin: 0; white-space: pre-wrap; max-height: 12em; overflow: auto }}
 .matrix {{ width: 100% }}
 .matrix th, .matrix td {{ padding: .3em .8em; text-align: left }}
 .matrix thead th {{ position: sticky; top: 0; z-index: 1; background: var(--paper) }}
@@ -49,7 +59,13 @@ h2 a {{ float: right; font-size: .75em; font-weight: normal }}
 .run > summary {{ cursor: pointer; white-space: nowrap; overflow: hidden; text-overflow: ellipsis }}
 .run > div {{ margin: 6px 0 10px; scroll-margin-top: 35vh }}
 .run > div:target > .acp-card {{ outline: 2px solid {BLUE} }}
-@media print {{ .prompt, pre {{ max-height: none !important }} }}
+@media (max-width: 40rem) {{
+  body {{ padding: 1rem .6rem }}
+  .acp-card {{ padding: 8px 10px !important }}
+  .acp-card :is(ul, ol) {{ padding-left: 1.4em }}
+  .grid {{ overflow-x: auto }}
+  .matrix tbody th {{ min-width: 7em }} }}
+@media print {{ .prompt, pre, dd, .acp-card > div {{ max-height: none !important }} }}
 """
 
 

@@ -2,9 +2,6 @@
 
 import re
 
-from acp_magic.core.text import fenced
-lazy from acp_magic.render.markdown import Document
-
 _RISKY = r"<|!(?=\[)|(?<=\])[(:](?! ?(?:https?://|mailto:))|`(?=``)|~(?=~~)"
 _RISKY_OR_CODE = re.compile(rf"(?<!`)`(?P<code>[^`\n]+)`(?!`)|{_RISKY}")
 _RISK = re.compile(_RISKY)
@@ -26,14 +23,6 @@ def inert_text(text: str) -> str:
     return _RISKY_OR_CODE.sub(_defuse, text)
 
 
-def inert_markdown(document: Document) -> str:
-    """Code blocks are fenced afresh at the margin, where every renderer sees them alike."""
-    lines = document.source.split("\n")
-    parts, position = [], 0
-    for token in document.tokens:
-        if token.type in ("fence", "code_block") and token.map:
-            parts.append(inert_text("\n".join(lines[position : token.map[0]])))
-            parts.append(fenced(token.content, "".join(token.info.split()[:1])))
-            position = token.map[1]
-    parts.append(inert_text("\n".join(lines[position:])))
-    return "\n\n".join(part.strip("\n") for part in parts if part.strip())
+def inert_line(text: str) -> str:
+    """For our own lines, which hold prices and never math."""
+    return inert_text(text.replace("$", r"\$"))

@@ -3,144 +3,179 @@
 Styles are inline and free of CSS variables, as that is what survives in an untrusted notebook.
 """
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from html import escape
 from typing import Any
 
-from markdown_it import MarkdownIt
-from markdown_it.renderer import RendererHTML
-from markdown_it.rules_inline import StateInline
-from markdown_it.token import Token
-from mdit_py_plugins.dollarmath import dollarmath_plugin
+from acp_magic.core.markdown import MASK, code_block, masked, parsed, pieces, unmasked
+from acp_magic.core.text import fenced, printable
+from acp_magic.core.turn import Turn
+from acp_magic.render import code, links, styles
+from acp_magic.render.inert import inert_text
+from acp_magic.render.markup import Html, breakable, markup
+lazy from acp_magic.render import math
 
-from acp_magic.core.fences import whole_programs
-from acp_magic.core.text import printable
-from acp_magic.render import styles
-from acp_magic.render.code import code_block
-from acp_magic.render.markup import Html, markup
-
-#: In a longer answer, the browser lays out each section only when it is scrolled to.
+#: The browser lays out each later section only when it is scrolled to.
 _SECTION = 16_000
 #: Coloured code is most of a page's elements, and JupyterLab freezes while it scans them all.
 _HIGHLIGHTED_UP_TO = 60_000
-_WEB_LINK = re.compile(r"(?i)(https?|mailto):")
-_SCHEME = re.compile(r"[^/?#]*:")
-_BRACKET_MATH = re.compile(r"\\\((.{1,2000}?)\\\)|(?<![^\n])\\\[(.{1,4000}?)\\\]", re.DOTALL)
-# TeX that makes links, sets styles, loads code, or defines a macro that could.
-_ACTIVE_TEX = re.compile(
-    r"\\(href|url|style|class|cssId|data|html\w*|require|unicode|mmlToken|bbox|includegraphics"
-    r"|[gex]?def|let|csname|(re)?new\w+|Declare\w+|Newextarrow|setOptions)(?![a-zA-Z])"
-)
-_TAG_STYLES = {
-    "blockquote_open": f"margin:0 0 .7em;padding:0 1em;border-left:3px solid {styles.LINE}",
-    "table_open": "margin:0 0 .9em;table-layout:auto;font-size:.95em",
-}
+_HEADING_SIZES = {"H1": "1.35em", "H2": "1.2em", "H3": "1.08em"}
 _CELL = "max-width:none;padding:.3em 1em .3em .6em"
-_HEADING_SIZES = {"h1": "1.35em", "h2": "1.2em", "h3": "1.08em"}
+#: Without this, a narrow card would wrap a sentence in a cell after every word.
+_WORDY_CELL, _WORDY = "min-width:14em", 40
+_EMPTY = {"SoftBreak": "\n", "HardBreak": "<br>\n", "Rule": "<hr>\n"}
+_TAGS = {
+    "Paragraph": ("<p>", "</p>\n"),
+    "HtmlBlock": ("<p>", "</p>\n"),
+    "Item": ("<li>", "</li>\n"),
+    "Emphasis": ("<em>", "</em>"),
+    "Strong": ("<strong>", "</strong>"),
+    "Strikethrough": ("<s>", "</s>"),
+    "TableHead": ("<thead><tr>", "</tr></thead><tbody>\n"),
+    "TableRow": ("<tr>", "</tr>\n"),
+    "Table": (
+        '<div style="overflow-x:auto;margin:0 0 .9em">'
+        '<table style="margin:0;table-layout:auto;font-size:.95em">',
+        "</tbody></table></div>\n",
+    ),
+    "BlockQuote": (
+        f'<blockquote style="margin:0 0 .7em;padding:0 1em;border-left:3px solid {styles.LINE}">\n',
+        "</blockquote>\n",
+    ),
+}
 
 
-def _bracket_math(state: StateInline, silent: bool) -> bool:
-    """Models write \\(x\\) and \\[x\\] as often as they use dollars."""
-    match = _BRACKET_MATH.match(state.src, state.pos, state.posMax)
-    if match and not silent:
-        token = state.push("math_inline" if match[1] else "math_inline_double", "math", 0)
-        token.content = match[1] or match[2]
-    state.pos = match.end() if match else state.pos
-    return bool(match)
+def _heading(level: str) -> tuple[str, str]:
+    tag, size = level.lower(), _HEADING_SIZES.get(level, "1em")
+    style = f"font-size:{size};font-weight:600;margin:.7em 0 .4em"
+    # They are no sections of the notebook.
+    return f'<{tag} style="{style}" class="jp-toc-ignore">', f"</{tag}>\n"
 
 
-def _render_code(_: RendererHTML, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    token = tokens[index]
-    language = "" if token.meta.get("plain") else "".join(token.info.split()[:1])
-    return code_block(token.content, language)
-
-
-def _render_math(_: RendererHTML, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    token = tokens[index]
-    tex = escape(token.content.strip(), quote=False)
-    if _ACTIVE_TEX.search(tex):
-        return f"<code>{tex}</code>"
-    delimited = rf"\({tex}\)" if token.type == "math_inline" else rf"\[{tex}\]"
-    return f'<span class="{styles.MATH}">{delimited}</span>'
-
-
-def _render_image(_: RendererHTML, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    """A link, because merely loading an image would tell its host what the URL holds."""
-    source, label = str(tokens[index].attrGet("src")), tokens[index].content or "image"
-    return markup(t'<a href="{source}" target="_blank" rel="noopener noreferrer">{label}</a>')
-
-
-def _render_styled(self: RendererHTML, tokens: Sequence[Token], index: int, *rest: Any) -> str:
-    token = tokens[index]
-    if token.type == "link_open":
-        token.attrs.update(target="_blank", rel="noopener noreferrer")
-    elif token.type == "heading_open":
-        size = _HEADING_SIZES.get(token.tag, "1em")
-        token.attrs["style"] = f"font-size:{size};font-weight:600;margin:.7em 0 .4em"
-        token.attrs["class"] = "jp-toc-ignore"  # They are no sections of the notebook.
-    elif token.type in ("th_open", "td_open"):
-        token.attrs["style"] = f"{token.attrs.get('style', 'text-align:left')};{_CELL}"
-    else:
-        token.attrs["style"] = _TAG_STYLES[token.type]
-    return self.renderToken(tokens, index, *rest)
-
-
-class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return bool(_WEB_LINK.match(url)) or not _SCHEME.match(url)
-
-
-_parser = _Parser("js-default").use(whole_programs)
-_parser.use(
-    dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True
-)
-_parser.inline.ruler.before("escape", "bracket_math", _bracket_math)
-for _names, _rule in (
-    (("fence", "code_block"), _render_code),
-    (("math_inline", "math_inline_double", "math_block"), _render_math),
-    (("image",), _render_image),
-    (("link_open", "heading_open", "th_open", "td_open", *_TAG_STYLES), _render_styled),
-):
-    for _name in _names:
-        _parser.add_render_rule(_name, _rule)
-
-
-def _rendered(tokens: list[Token]) -> str:
-    return str(_parser.renderer.render(tokens, _parser.options, {}))
-
-
-def _deferred(tokens: list[Token]) -> str:
-    lines = sum(t.content.count("\n") + len(t.content) // 100 + (t.map is not None) for t in tokens)
-    style = f"content-visibility:auto;contain-intrinsic-height:auto {lines}em"
-    return f'<div style="{style}">{_rendered(tokens)}</div>'
+def _list(start: int | None) -> tuple[str, str]:
+    if start is None:
+        return "<ul>\n", "</ul>\n"
+    return "<ol>\n" if start == 1 else f'<ol start="{start}">\n', "</ol>\n"
 
 
 class Document:
     """Markdown parsed once, for all the forms that it is wanted in."""
 
-    def __init__(self, text: str) -> None:
-        self.source = printable(text)
-        self.tokens = _parser.parse(self.source)
+    def __init__(self, text: str, turn: Turn) -> None:
+        self.source, self._turn = printable(text), turn
+        self._masked = masked(self.source)
+        self._events = parsed(self._masked)
+        #: Each block of code: where it is in the masked text, and the same at the margin.
+        self._code: list[tuple[int, int, str]] = []
+        self._closing: list[str] = []
+        self._alignments: tuple[str, ...] = ()
+        self._cells = self._links = 0
+        self.html = Html("".join(self._sections()))
 
-    def html(self) -> Html:
-        first, *later = self._sections() if len(self.source) > _SECTION else [self.tokens]
-        return Html(_rendered(first) + "".join(map(_deferred, later)))
+    @property
+    def inert(self) -> str:
+        """As Markdown. Code is fenced afresh at the margin, where every renderer sees it alike."""
+        encoded, parts, position = self._masked.encode(), [], 0
+        for start, end, block in [*self._code, (len(encoded), 0, "")]:
+            before = unmasked(encoded[position:start].decode())
+            # What is left of the block's first line is the margin of a list or a quotation.
+            before = before.rpartition("\n")[0] if block else before
+            parts += [inert_text(before).strip("\n"), block]
+            position = end
+        return "\n\n".join(part for part in parts if part.strip())
 
-    def _sections(self) -> Iterator[list[Token]]:
-        start = begun_at = position = 0
-        for index, token in enumerate(self.tokens):
-            if position - begun_at > _SECTION // 2 and token.level == 0 and token.nesting >= 0:
-                yield self.tokens[start:index]
-                start, begun_at = index, position
-            if position > _HIGHLIGHTED_UP_TO and token.type == "fence":
-                token.meta["plain"] = True
-            position += len(token.content) + 1
-        yield self.tokens[start:]
+    def _sections(self) -> Iterator[str]:
+        parts: list[str] = []
+        begun_at = 0
+        for event, span in self._events:
+            if not self._closing and span["start"] - begun_at > _SECTION:
+                yield self._section(parts, deferred=begun_at > 0)
+                parts, begun_at = [], span["start"]
+            parts.append(self._drawn(event, span))
+        yield self._section(parts, deferred=begun_at > 0)
 
+    def _section(self, parts: list[str], *, deferred: bool) -> str:
+        html = "".join(parts)
+        if "&#" in self.source:  # A character reference can spell a control character.
+            html = printable(html)
+        if not deferred:
+            return html
+        lines = html.count("\n") + len(html) // 200
+        style = f"content-visibility:auto;contain-intrinsic-height:auto {lines}em"
+        return f'<div style="{style}">{html}</div>'
 
-def outline(source: str) -> list[Token]:
-    """The top-level blocks, without the cost of parsing what is inside their lines."""
-    tokens: list[Token] = []
-    _parser.block.parse(source, _parser, {}, tokens)
-    return [token for token in tokens if token.level == 0 and token.map]
+    def _drawn(self, event: Any, span: Any) -> str:
+        if type(event) is str:
+            return _EMPTY[event]
+        [(kind, content)] = event.items()
+        match kind:
+            case "End":
+                self._links -= content in ("Link", "Image")
+                self._alignments = () if content == "Table" else self._alignments
+                return self._closing.pop()
+            case "Start" if "CodeBlock" in content:
+                return self._code_block(content, span)
+            case "Start":
+                opening, closing = self._tags(content, span)
+                self._closing.append(closing)
+                return opening
+            case "Code":
+                return f"<code>{breakable(unmasked(content))}</code>"
+            case "TaskListMarker":
+                return "☑ " if content else "☐ "
+        if MASK not in content:
+            return breakable(content)
+        return "".join(
+            self._revealed(piece) if number % 2 else breakable(piece)
+            for number, piece in enumerate(pieces(content))
+        )
+
+    def _tags(self, start: Any, span: Any) -> tuple[str, str]:
+        match start:
+            case "TableCell":
+                return self._cell(span["end"] - span["start"])
+            case str():
+                return _TAGS[start]
+            case {"Heading": {"level": level}}:
+                return _heading(level)
+            case {"List": first}:
+                return _list(first)
+            case {"Table": alignments}:
+                self._alignments, self._cells = alignments, 0
+                return _TAGS["Table"]
+            # An image is a link, because merely loading it would tell its host what the URL holds.
+            case {"Link": link} | {"Image": link}:
+                mailto = "mailto:" * (link["link_type"] == "Email")
+                opening, closing = self._link(mailto + unmasked(link["dest_url"]))
+                self._links += 1
+                return opening + "image: " * ("Image" in start), closing
+        return _TAGS["BlockQuote"]
+
+    def _cell(self, length: int) -> tuple[str, str]:
+        row, column = divmod(self._cells, len(self._alignments))
+        self._cells += 1
+        tag, side = "td" if row else "th", self._alignments[column].lower().replace("none", "left")
+        width = f";{_WORDY_CELL}" * (length > _WORDY)
+        return f'<{tag} style="text-align:{side};{_CELL}{width}">', f"</{tag}>"
+
+    def _link(self, destination: str) -> tuple[str, str]:
+        href = None if self._links else links.target(destination, self._turn)
+        if href is None:
+            return markup(t'<span title="{destination}">'), "</span>"
+        return markup(t'<a href="{href}" target="_blank" rel="noopener noreferrer">'), "</a>"
+
+    def _revealed(self, text: str) -> str:
+        """What a mask stood for."""
+        if text[0] in "$\\" and len(text) > 2:
+            return math.delimited(text)
+        if text[0] in "hf":
+            return breakable(text).join(self._link(text))
+        # A cell has no other way to break a line.
+        return "<br>" if self._alignments and text.startswith("<br") else escape(text)
+
+    def _code_block(self, start: Any, span: Any) -> str:
+        language, text = code_block(start, self._events)
+        self._code.append((span["start"], span["end"], fenced(text, language)))
+        if language == "math":
+            return math.formula(text, display=True)
+        return code.code_block(text, language if span["start"] <= _HIGHLIGHTED_UP_TO else "")

@@ -1,42 +1,72 @@
-"""A growing turn as pages of HTML, of which only the last normally changes.
+"""A growing turn as pages of HTML, of which only the last few normally change.
 
 Sending the whole answer at each repaint is quadratic. So text that can no longer change is
 rendered once and frozen, and a repaint costs only as much as what is new.
+
+A fold's rows may lie on many pages, so here they follow it and name it in `data-in`. The live
+card's script hides them, and knows each fold by its `data-key` when its page is replaced.
 """
 
 import re
 from html import escape, unescape
+from itertools import count
 
-from acp_magic.core.events import PlanStep
+from acp_magic.core.events import Notice, PlanStep
+from acp_magic.core.markdown import last_block
 from acp_magic.core.text import printable
 from acp_magic.core.turn import Block, Passage, Turn
 from acp_magic.recordings.privacy import Privacy
+from acp_magic.render import asides
 from acp_magic.render.budget import LEFT_OUT, Budget
-from acp_magic.render.bundle import aside_html
-from acp_magic.render.markdown import Document, outline
+from acp_magic.render.markdown import Document
 
 _FREEZE_AT = 8000
 _SPLIT_BLOCK_AT = 16_000
 _LONG_THOUGHT = 4000
+#: Characters of HTML. Each page is a widget, and a browser is slow to make or remove hundreds.
+_FULL_PAGE = 16_000
 
 
-def split_settled(text: str) -> tuple[str, str]:
+def _split_settled(text: str) -> tuple[str, str]:
     """The Markdown that can be frozen, and the rest."""
-    blocks = outline(text)
-    lines = text.split("\n")
-    first_line = blocks[-1].map[0] if blocks and blocks[-1].map else 0
-    settled, last = "\n".join(lines[:first_line]), "\n".join(lines[first_line:])
+    settled, last = last_block(text)
     if len(last) < _SPLIT_BLOCK_AT:
         return settled, last
     # One huge block is cut anyway. The final output shows it whole.
-    reopened = lines[first_line][:80] + "\n" if blocks and blocks[-1].type == "fence" else ""
+    fence = re.match(r" *(```|~~~).{0,80}", last)
     cut = text.rfind("\n", -_FREEZE_AT, -10) + 1 or len(text) - 10
-    return text[:cut], reopened + text[cut:]
+    return text[:cut], (f"{fence[0]}\n" if fence else "") + text[cut:]
+
+
+def _keyed(html: str, key: int) -> str:
+    """An agent's own `<` is escaped, so each of these tags is ours."""
+    numbers = count()
+    return re.sub("<details", lambda _: f'<details data-key="{key}.{next(numbers)}"', html)
+
+
+class _Fold:
+    """The line that stands for the calls and thoughts after it."""
+
+    def __init__(self, key: int, turn: Turn) -> None:
+        self.key, self._turn = f"{key}.calls", turn
+        self.blocks: list[Block] = []
+        self.line, self._revisions = "", 0
+
+    def html(self) -> str:
+        revisions = sum(getattr(block, "revision", 0) for block in self.blocks)
+        if revisions != self._revisions:
+            shown = [block for block in self.blocks if not self._turn.is_nested(block)]
+            self.line, self._revisions = asides.count_line(shown, self._turn), revisions
+        fold = self.line and asides.count_fold(self.line)
+        return fold.replace("<details", f'<details data-key="{self.key}"')
 
 
 class _Aside:
-    def __init__(self, block: Block, turn: Turn, privacy: Privacy) -> None:
-        self._block, self._turn, self._privacy = block, turn, privacy
+    def __init__(
+        self, key: int, block: Block, fold: _Fold | None, turn: Turn, privacy: Privacy
+    ) -> None:
+        self._key, self._block, self._fold = key, block, fold
+        self._turn, self._privacy = turn, privacy
         self._revision = -1
         self._html = ""
 
@@ -46,37 +76,47 @@ class _Aside:
         growing = isinstance(block, Passage) and block is self._turn.blocks[-1]
         slack = revision // 8 if growing and len(self._html) > _LONG_THOUGHT else 0
         if revision > self._revision + slack:
-            self._revision, self._html = revision, self._redacted_html()
+            self._revision, self._html = revision, _keyed(self._redacted_html(), self._key)
+        if self._fold and self._fold.line and not (growing or asides.is_running(block, self._turn)):
+            return f'<div data-in="{self._fold.key}">{self._html}</div>'
         return self._html
 
     def _redacted_html(self) -> str:
         """Nothing in it is highlighted, so a secret is in one piece, but it may be escaped."""
-        redactor, page = self._privacy.redactor, aside_html(self._block, self._turn)
-        if not redactor.finds(unescape(page)):
+        redactor, page = self._privacy.redactor, asides.aside(self._block, self._turn)
+        unbroken = page.replace("<wbr>", "")
+        if not redactor.finds(unescape(unbroken)):
             return page
-        return re.sub(r"(?<=>)[^<]+", lambda m: escape(redactor.text(unescape(m[0]))), page)
+        return re.sub(r"(?<=>)[^<]+", lambda m: escape(redactor.text(unescape(m[0]))), unbroken)
 
 
 class _Prose:
-    def __init__(self, privacy: Privacy) -> None:
-        self._privacy = privacy
-        self.source = self._rendered = self._html = ""
+    def __init__(self, turn: Turn, privacy: Privacy, source: str = "") -> None:
+        self._turn, self._privacy = turn, privacy
+        self.source, self._rendered, self._html = source, "", ""
 
     def html(self) -> str:
         if self.source is not self._rendered:
             redacted = self._privacy.redactor.text(self.source)
-            self._rendered, self._html = self.source, Document(redacted).html()
+            self._rendered, self._html = self.source, Document(redacted, self._turn).html
         return self._html
+
+
+type _Piece = _Fold | _Aside | _Prose
 
 
 class Pages:
     def __init__(self, turn: Turn, privacy: Privacy) -> None:
         self.turn, self.retractions, self._privacy = turn, turn.retractions, privacy
-        self._pages: list[list[_Aside | _Prose]] = []
+        self._pages: list[list[_Piece]] = []
+        self._room = 0
+        #: It has a page to itself, so that its growth redraws nothing else.
+        self._last: _Piece | None = None
         self._blocks_seen = 0
+        self._fold: _Fold | None = None
         self._passage: Passage | None = None
         self._chunks_seen = 0
-        self._tail = _Prose(self._privacy)
+        self._tail = _Prose(turn, privacy)
         self._budget = Budget()
 
     @property
@@ -84,34 +124,54 @@ class Pages:
         return [PlanStep(*step) for step in self._privacy.redactor.data(self.turn.plan)]
 
     def render(self) -> list[str]:
-        """Each call adds at most two pages, however much has arrived."""
-        new = self._grow_passage()
+        """There are never fewer pages than before."""
+        self._grow_passage()
         for block in self.turn.blocks[self._blocks_seen :]:
             self._blocks_seen += 1
             if isinstance(block, Passage) and not block.thought:
-                self._passage, self._chunks_seen, self._tail = block, 0, _Prose(self._privacy)
-                first, rest = self._tail, self._grow_passage()
-                new += [first, *rest] if first.source or block is self.turn.blocks[-1] else []
+                self._passage, self._chunks_seen = block, 0
+                self._tail = _Prose(self.turn, self._privacy)
+                self._add(self._tail)
+                self._grow_passage()
             elif self._budget.admits_aside():
-                new.append(aside := _Aside(block, self.turn, self._privacy))
-                self._budget.aside(aside.html())
-        # The growing piece gets its own page, so that repainting it closes no open <details>.
-        self._pages += [page for page in (new[:-1], new[-1:]) if page]
-        pages = ["".join(piece.html() for piece in page) for page in self._pages]
-        return pages + [aside_html(LEFT_OUT, self.turn)] * self._budget.exceeded
+                self._add_aside(block)
+        pages = ["".join([piece.html() for piece in page]) for page in self._pages]
+        note = asides.aside(LEFT_OUT, self.turn) if self._budget.exceeded else ""
+        return [*pages, (self._last.html() if self._last else "") + note]
 
-    def _grow_passage(self) -> list[_Aside | _Prose]:
-        """Add what is new to the tail. Returns a fresh tail if the old one was frozen."""
+    def _add(self, piece: _Piece) -> None:
+        if self._last:
+            if self._room <= 0:
+                self._pages.append([])
+                self._room = _FULL_PAGE
+            self._pages[-1].append(self._last)
+            self._room -= len(self._last.html())
+        self._last = piece
+
+    def _add_aside(self, block: Block) -> None:
+        if isinstance(block, Notice):
+            self._fold = None
+        else:
+            if self._fold is None:
+                self._fold = _Fold(self._blocks_seen, self.turn)
+                self._add(self._fold)
+            self._fold.blocks.append(block)
+        aside = _Aside(self._blocks_seen, block, self._fold, self.turn, self._privacy)
+        self._budget.aside(aside.html())
+        self._add(aside)
+
+    def _grow_passage(self) -> None:
+        """Add what is new to the tail, and freeze what has settled."""
         if self._passage is None or self._chunks_seen == len(self._passage.chunks):
-            return []
+            return
         chunks = self._passage.chunks[self._chunks_seen :]
         self._tail.source += self._budget.prose("".join(chunks), new_passage=not self._chunks_seen)
         self._chunks_seen += len(chunks)
+        if self._tail.source.strip():
+            self._fold = None
         if len(self._tail.source) < _FREEZE_AT:
-            return []
-        settled, rest = split_settled(printable(self._tail.source))
-        if not settled:
-            return []
-        self._tail.source, self._tail = settled, _Prose(self._privacy)
-        self._tail.source = rest
-        return [self._tail]
+            return
+        settled, rest = _split_settled(printable(self._tail.source))
+        if settled:
+            self._tail.source, self._tail = settled, _Prose(self.turn, self._privacy, rest)
+            self._add(self._tail)

@@ -19,11 +19,14 @@ try:
     from matplotlib.figure import Figure
     from matplotlib.layout_engine import ConstrainedLayoutEngine
     from matplotlib.patches import Patch
+    from matplotlib.text import Text
     from matplotlib.ticker import MaxNLocator, PercentFormatter
 except ModuleNotFoundError:
     raise AcpError('Plots need matplotlib. Run: %pip install "acp-magic[plot]"') from None
 
-_PURPLE, _PALE = "#9a6fd8", "#c9ced6"
+_PURPLE, _PALE = "#9a6fd8", f"{GREY}66"
+#: A kernel cannot know the page's theme. So the paper is clear, and this grey reads on any.
+_INK = "#777e87"
 _PHASES = {
     "start-up": _PALE,
     "thinking": _PURPLE,
@@ -31,7 +34,7 @@ _PHASES = {
     "waiting": AMBER,
     "writing": GREEN,
 }
-_OUTCOMES = dict(zip(OUTCOMES, (GREEN, RED, AMBER, "#57606a", _PURPLE, _PALE), strict=True))
+_OUTCOMES = dict(zip(OUTCOMES, (GREEN, RED, AMBER, _INK, _PURPLE, _PALE), strict=True))
 _BAR = 0.56
 
 
@@ -102,12 +105,13 @@ def timeline(turns: Mapping[str, Turn]) -> Figure:
             ranges = [(span.start, span.end - span.start) for span in spans if span.phase == phase]
             axes.broken_barh(ranges, (row - _BAR / 2, _BAR), facecolors=colour, label=phase)
         end = spans[-1].end if spans else 0.0
+        waited = f" + {_seconds(turn.waiting_s)} waiting" * (turn.waiting_s >= 1)
         ending = "" if turn.status == "ok" else f", {turn.status or 'running'}"
-        _note(axes, _seconds(end) + ending, end, row)
+        _note(axes, _seconds(max(end - turn.waiting_s, 0)) + waited + ending, end, row)
         longest = max(longest, end)
-    axes.set_xlim(0, (longest or 1) * 1.2)
+    axes.set_xlim(0, (longest or 1) * 1.35)
     _finish(axes, turns, "seconds since the prompt")
-    _legend(figure, _PHASES)
+    _legend_and_ink(figure, _PHASES)
     return figure
 
 
@@ -128,7 +132,7 @@ def pass_rates(summary: pd.DataFrame) -> Figure:
         right.barh(range(len(counts)), counts[name], _BAR, left=starts[name], color=colour)
     right.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     _finish(right, summary.index, "runs")
-    _legend(figure, seen)
+    _legend_and_ink(figure, seen)
     return figure
 
 
@@ -164,7 +168,8 @@ def _seconds(seconds: float) -> str:
 
 def _chart(rows: int, title: Iterable[str] = ()) -> Chart:
     lines, layout = list(title), ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.08)
-    figure = Chart(figsize=(8.5, 1.35 + 0.48 * rows + 0.25 * len(lines)), layout=layout)
+    size = 8.5, 1.35 + 0.48 * rows + 0.25 * len(lines)
+    figure = Chart(figsize=size, layout=layout, facecolor="none", edgecolor="none")
     if lines:
         figure.suptitle("\n".join(lines), x=0.01, ha="left", fontsize=11, parse_math=False)
     return figure
@@ -181,12 +186,13 @@ def _finish(axes: Axes, targets: Iterable[object], label: str) -> None:
     axes.set_xlabel(label)
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.spines["bottom"].set_color(GREY)
-    axes.tick_params(length=0, pad=6)
+    axes.tick_params(length=0, pad=6, labelcolor=_INK)
+    axes.set_facecolor("none")
     axes.grid(axis="x", color=GREY, alpha=0.25)
     axes.set_axisbelow(True)
 
 
-def _legend(figure: Figure, colours: Mapping[str, str]) -> None:
+def _legend_and_ink(figure: Figure, colours: Mapping[str, str]) -> None:
     if handles := [Patch(color=colour, label=name) for name, colour in colours.items()]:
         figure.legend(
             handles=handles,
@@ -196,3 +202,5 @@ def _legend(figure: Figure, colours: Mapping[str, str]) -> None:
             handlelength=0.9,
             columnspacing=1.4,
         )
+    for text in figure.findobj(Text):
+        text.set_color(_INK)

@@ -106,7 +106,7 @@ def _classified(metrics: pd.DataFrame, tasks: list[int]) -> pd.DataFrame:
         "wrong": ~passed,
     }
     holds = [series.fillna(False).to_numpy(bool) for series in first_that_holds.values()]
-    figures = metrics[["duration_s", "input_tokens", "output_tokens", "cost_usd"]].astype("Float64")
+    figures = metrics[["working_s", "input_tokens", "output_tokens", "cost_usd"]].astype("Float64")
     return figures.assign(
         target=metrics["target"].astype(object),
         task=tasks,
@@ -136,7 +136,7 @@ def _figures(runs: pd.DataFrame) -> dict[str, Any]:
         "runs": len(runs),
         **dict.fromkeys(OUTCOMES, 0),
         **{str(name): count for name, count in runs["outcome"].value_counts().items()},
-        "median_s": median(answers["duration_s"]),
+        "median_s": median(answers["working_s"]),
         "median_tokens": median(answers["input_tokens"] + answers["output_tokens"]),
         "median_cost_usd": median(answers["cost_usd"]),
         "total_cost_usd": runs["cost_usd"].sum(skipna=False),

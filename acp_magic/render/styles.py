@@ -9,8 +9,8 @@ ADDED, REMOVED = "rgba(46,160,67,.16)", "rgba(248,81,73,.16)"
 
 COLOURS = {
     **dict.fromkeys(("ok", "completed"), GREEN),
-    **dict.fromkeys(("failed", "timeout"), RED),
-    **dict.fromkeys(("truncated", "refused", "denied", "waiting"), AMBER),
+    **dict.fromkeys(("failed", "timeout", "wrong"), RED),
+    **dict.fromkeys(("truncated", "refused", "denied", "waiting", "doubtful"), AMBER),
     **dict.fromkeys(("in_progress", "working"), BLUE),
 }
 
@@ -19,15 +19,23 @@ NO_MATH = "mathjax_ignore tex2jax_ignore"
 MATH = "mathjax_process tex2jax_process"
 
 FRAME = f"border:1px solid {LINE};border-radius:10px;padding:10px 16px"
-COLUMNS = "display:flex;flex-wrap:wrap;gap:12px"
-COLUMN = "flex:1 1 300px;min-width:0"
-PROSE = "line-height:1.5;overflow-wrap:break-word;min-width:0"
+#: Equal widths, so that a card on a later row looks like those on the first.
+COLUMNS = "display:grid;grid-template-columns:repeat(auto-fit,minmax(min(300px,100%),1fr));gap:12px"
+#: More cards than this may need a second row, so their answers scroll and all stay near the top.
+MOST_IN_A_ROW = 3
+SHORT = "max-height:22em;overflow:auto"
+PROSE = "line-height:1.5;overflow-wrap:normal;min-width:0"
+SCROLLING = "margin:0;max-height:24em;overflow-y:auto"
+BOX = Html(f"border:1px solid {LINE};border-radius:6px;margin:0 0 .6em;overflow:hidden")
 FAINT = Html("opacity:.65;font-size:.9em")
 CODE = Html("background-color:transparent;padding:0;font-size:12.5px;line-height:1.5")
+_WRAPPED = "white-space:pre-wrap;word-break:normal;overflow-wrap:break-word"
 
 
-def pre(content: object, style: str = "margin:0") -> Html:
+def pre(content: object, style: str = "margin:0", *, wrapped: bool = False) -> Html:
+    """Code keeps its lines, and scrolls. What the user must read to its end is `wrapped`."""
+    lines = _WRAPPED if wrapped else "white-space:pre"
     return markup(
         t'<pre class="highlight" style="{style};padding:8px 12px;background-color:{WASH};'
-        t'overflow-x:auto;line-height:1.4"><code style="{CODE}">{content}</code></pre>'
+        t'overflow-x:auto;line-height:1.4"><code style="{CODE};{lines}">{content}</code></pre>'
     )

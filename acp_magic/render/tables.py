@@ -1,7 +1,7 @@
 """The pandas tables. Their types are nullable: what is not known is NA, never 0."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
@@ -16,25 +16,52 @@ def _columns(**by_type: str) -> dict[str, str]:
 
 
 _TYPES = _columns(
-    Float64="startup_s first_token_s duration_s waiting_s cost_usd memory_mb",
+    Float64="startup_s first_token_s duration_s waiting_s working_s cost_usd memory_mb",
     Int64="input_tokens output_tokens cached_tokens tool_calls files_changed "
     "pid turn turns tokens repeat denied retried",
     boolean="passed sandboxed replayed alive ready tests_changed unavailable",
-    bool="installed custom",
+    bool="installed custom partial",
     object="created models task",
 )
 _AGENTS = "id name installed version transport path custom hint"
-_SESSIONS = "id agent model alive pid created turns tokens cost_usd memory_mb name resume_id cwd"
+_SESSIONS = (
+    "id agent model alive pid created turns tokens cost_usd partial memory_mb name resume_id cwd"
+)
 _TOOLS = "session turn agent kind title subject status decision decided_by"
 _METRICS = (
-    "session agent model status startup_s first_token_s duration_s waiting_s input_tokens "
-    "output_tokens cached_tokens cost_usd tool_calls files_changed passed sandboxed replayed prompt"
+    "session turn agent model status startup_s first_token_s duration_s waiting_s working_s "
+    "input_tokens output_tokens cached_tokens cost_usd tool_calls files_changed passed sandboxed "
+    "replayed prompt"
 )
 _OUTCOME = "denied tests_changed retried unavailable error text"
 BATCH_COLUMNS = f"task target repeat {_METRICS} {_OUTCOME}".split()
 
 
-def _table(rows: Rows, columns: str) -> pd.DataFrame:
+class Table(pd.DataFrame):
+    """A frame that is shown as it reads: two prices in a cell are not a formula."""
+
+    _display: ClassVar[dict[str, Any]] = {"display.html.use_mathjax": False}
+
+    @property
+    def _constructor(self) -> type[Self]:
+        return type(self)
+
+    def __repr__(self) -> str:
+        with pd.option_context(self._display):
+            return super().__repr__()
+
+    def _repr_html_(self) -> str | None:
+        with pd.option_context(self._display):
+            return super()._repr_html_()  # type: ignore[misc, no-any-return]
+
+
+class _UncutTable(Table):
+    """Half of a command is of no use."""
+
+    _display: ClassVar = Table._display | {"display.max_colwidth": None}
+
+
+def _table(rows: Rows, columns: str, kind: type[Table] = Table) -> pd.DataFrame:
     listed = list(rows)
 
     def column(name: str) -> pd.Series[Any]:
@@ -43,7 +70,7 @@ def _table(rows: Rows, columns: str) -> pd.DataFrame:
             values = [None if value is None else well_formed(str(value)) for value in values]
         return pd.Series(values, dtype=_TYPES.get(name, "string"))
 
-    return pd.DataFrame({name: column(name) for name in columns.split()})
+    return kind({name: column(name) for name in columns.split()})
 
 
 def agents_table(agents: Iterable[AgentInfo], checks: Mapping[str, Any] | None) -> pd.DataFrame:
@@ -55,7 +82,7 @@ def agents_table(agents: Iterable[AgentInfo], checks: Mapping[str, Any] | None) 
 
     installed_first = sorted(agents, key=lambda info: not info.installed)
     columns = _AGENTS if checks is None else f"{_AGENTS} ready models reason"
-    return _table(map(row, installed_first), columns).set_index("id")
+    return _table(map(row, installed_first), columns, _UncutTable).set_index("id")
 
 
 def tools_table(rows: Rows) -> pd.DataFrame:
@@ -74,7 +101,7 @@ def metrics_table(rows: Rows, columns: str = _METRICS) -> pd.DataFrame:
 
 def comparison_table(rows: Rows) -> pd.DataFrame:
     """What tells the agents apart comes first."""
-    first = "target status passed duration_s input_tokens output_tokens cost_usd files_changed"
+    first = "target status passed working_s input_tokens output_tokens cost_usd files_changed"
     columns = dict.fromkeys(f"{first} tests_changed {_METRICS} error".split())
     return metrics_table(rows, " ".join(columns)).set_index("target")
 

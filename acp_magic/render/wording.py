@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Sequence
 
 from acp_magic.core.errors import ReplayMiss
@@ -22,6 +23,13 @@ _ENDINGS = {
 }
 _VERDICTS = {True: "passed", False: "failed", None: "could not run"}
 _VERBS = {"execute": "run a command", "read": "read", "fetch": "fetch", "delete": "delete"}
+_KINDS = {
+    "read": ("read", "reads"),
+    "search": ("search", "searches"),
+    "fetch": ("fetch", "fetches"),
+    "execute": ("command", "commands"),
+    **dict.fromkeys(WRITING_KINDS, ("edit", "edits")),
+}
 MARKS = {"completed": "✓", "failed": "✕", "denied": "⊘", "cancelled": "–", "in_progress": "●"}  # noqa: RUF001
 PENDING_MARK = "○"
 
@@ -38,7 +46,9 @@ def footer(turn: Turn) -> str:
     if isinstance(turn.error, ReplayMiss):  # With no time, as replay mode must always look alike.
         return "Not in the recording"
     usage = turn.usage
-    parts = [f"{_ENDINGS.get(turn.status or '', 'Running for')} {duration(turn.duration_s)}"]
+    parts = [f"{_ENDINGS.get(turn.status or '', 'Running for')} {duration(turn.working_s)}"]
+    if turn.waiting_s >= 1:
+        parts.append(f"{duration(turn.waiting_s)} more waiting for you")
     if usage.input_tokens is not None:
         parts.append(f"{usage.input_tokens:,} tokens in")
     if usage.output_tokens is not None:
@@ -125,6 +135,21 @@ def tool_remark(call: ToolCall) -> str:
         return f"{call.decision} by {'you' if call.decided_by == 'user' else call.decided_by}"
     acted = call.status == "completed" and call.acts
     return "unasked" if acted else ""
+
+
+def counted_calls(calls: Sequence[ToolCall], turn: Turn) -> tuple[str, str]:
+    """Their kinds; and all that a fold must not hide, which includes their sub-agents' calls."""
+    kinds = Counter(_KINDS[call.kind] for call in calls if call.kind in _KINDS)
+    troubles = Counter(
+        "unasked" if each.status == "completed" else each.status
+        for call in calls
+        for each in (call, *turn.nested.get(call.id, ()))
+        if each.status in ("failed", "denied", "cancelled") or tool_remark(each) == "unasked"
+    )
+    return (
+        ", ".join(f"{count:,} {names[count > 1]}" for names, count in kinds.most_common()),
+        ", ".join(f"{count:,} {name}" for name, count in troubles.most_common()),
+    )
 
 
 def python_of(call: ToolCall) -> str | None:

@@ -18,7 +18,7 @@ from acp_magic.recordings.privacy import Privacy, shared_privacy
 lazy from acp_magic.core import codec
 lazy from acp_magic.core.answers import code_in, json_in
 lazy from acp_magic.render.bundle import bundle
-lazy from acp_magic.render.export import transcript
+lazy from acp_magic.render.export import Attached, Exchange, transcript
 lazy from acp_magic.replies.export import destination, write
 lazy from acp_magic.replies.reads import Reads, Watch, reads_of
 lazy from acp_magic.workspaces.base import Base
@@ -44,6 +44,10 @@ class Reply[Session = Any]:
     request: Mapping[str, Any] = frozendict()
     earlier: Reply | None = None
     seal: str | None = None
+    #: The turn before it in its conversation, answered or not.
+    previous: Reply | None = None
+    #: All the replies to its prompt, by target, if it is part of a comparison.
+    compared: Mapping[str, Reply] | None = None
     #: What else a recording keeps: where the call came from, the target of each MCP server, the
     #: check's name, and a digest of what the check could read.
     caller = Caller()
@@ -179,6 +183,7 @@ class Reply[Session = Any]:
         turn = self.turn
         return {
             "session": self.session_id,
+            "turn": self.number,
             "agent": turn.agent,
             "model": turn.model,
             "status": turn.status,
@@ -186,6 +191,7 @@ class Reply[Session = Any]:
             "first_token_s": turn.first_token_s,
             "duration_s": turn.duration_s,
             "waiting_s": turn.waiting_s,
+            "working_s": turn.working_s,
             "input_tokens": turn.usage.input_tokens,
             "output_tokens": turn.usage.output_tokens,
             "cached_tokens": turn.usage.cached_tokens,
@@ -255,7 +261,17 @@ class Reply[Session = Any]:
     @property
     def card(self) -> Turn:
         """The turn as it is drawn."""
-        return self.shown or self.redacted
+        turn = self.shown or self.redacted
+        turn.folder_link = self.turn.folder_link
+        return turn
+
+    @property
+    def conversation(self) -> list[Reply]:
+        """The turns that led to it, oldest first, and then itself."""
+        replies: list[Reply] = [self]
+        while previous := replies[-1].previous:
+            replies.append(previous)
+        return replies[::-1]
 
     def public_turn(self, shared: Privacy | None = None) -> Turn:
         """A copy with no secret and no path of this machine in it."""
@@ -265,13 +281,23 @@ class Reply[Session = Any]:
             encoded = shared.public(encoded)
         prompt = shared.public(prompt) if shared else prompt
         public = codec.decode(encoded, self.turn.agent, prompt, ".")
+        if not self.turn.folder_link.startswith(".."):  # That would name this machine's folders.
+            public.folder_link = self.turn.folder_link
         if recorded := (self.shown or self.turn).recorded:
             public.add(Recorded(recorded))
         return public
 
-    def export(self, path: str | os.PathLike[str]) -> Path:
-        """Write the prompt and its card as `.html` or `.md`."""
-        return export_replies([self], path)
+    def exchange(self, shared: Privacy, *, attachments: bool) -> Exchange:
+        """As an export holds it."""
+        attached = [
+            Attached(*shared.public(self.privacy.public((one.name, one.text))), one.image, one.mime)
+            for one in self.attachments * attachments
+        ]
+        return Exchange(self.public_turn(shared), self.version, attached)
+
+    def export(self, path: str | os.PathLike[str], *, attachments: bool = True) -> Path:
+        """Write the conversation up to this turn as `.html` or `.md`."""
+        return export_replies(self.conversation, path, attachments=attachments)
 
     def __str__(self) -> str:
         return self.text
@@ -284,11 +310,12 @@ class Reply[Session = Any]:
         return bundle(self.card)
 
 
-def export_replies(replies: Sequence[Reply], path: str | os.PathLike[str]) -> Path:
+def export_replies(
+    replies: Sequence[Reply], path: str | os.PathLike[str], *, attachments: bool = True
+) -> Path:
     """Write each prompt and its card, as a web page or as Markdown."""
     path = destination(path)
     if not replies:
         raise BadInput("There is nothing to export yet: no agent has answered.")
     shared = shared_privacy(reply.privacy for reply in replies)
-    turns = [reply.public_turn(shared) for reply in replies]
-    return write(transcript(turns, [reply.version for reply in replies]), path)
+    return write(transcript([r.exchange(shared, attachments=attachments) for r in replies]), path)

@@ -151,9 +151,9 @@ class Session:
             raise self.conversation.killed_error() or closed
         write(text)
 
-    def export(self, path: str | os.PathLike[str]) -> Path:
+    def export(self, path: str | os.PathLike[str], *, attachments: bool = True) -> Path:
         """Write the transcript as `.html` or `.md`."""
-        return export_replies(self.replies, path)
+        return export_replies(self.replies, path, attachments=attachments)
 
     def cancel(self) -> None:
         """Cancel the running turn and any that wait for it. The conversation can go on."""
@@ -198,6 +198,7 @@ class Session:
         self.check_fits(options)
         check_callbacks(on_event=on_event)
         turn = Turn(self.agent, conversation.launch.agent.name, prompt, conversation.launch.cwd)
+        turn.folder_link = self.owner.settings.link_to(conversation.folder)
         origin = isolation.origin.selection.origin if isolation else None
         base = isolation.base if isolation else None
         reply = Reply(turn, self, self.id, conversation.privacy, conversation.agents, origin, base)

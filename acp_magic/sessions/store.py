@@ -107,9 +107,16 @@ class SessionStore:
         return list(self._living.values())
 
     def kill(self, which: str) -> list[Session]:
-        """End the session with this id, or all with this name or agent; and return them."""
-        named = [s for s in self.sessions() if s.name == which or s.agent == str(which).lower()]
-        return self.end(named if named and which not in self._sessions else [self.get(which)])
+        """End the session with this id, or all with this name or agent; and return them.
+
+        One that had already been killed is not among them.
+        """
+        if which in self._sessions:
+            found = [self._sessions[which]]
+        else:
+            everyone = list(self._sessions.values())
+            found = [s for s in everyone if s.name == which or s.agent == str(which).lower()]
+        return self.end(session for session in found or [self.get(which)] if not session.killed)
 
     def kill_all(self) -> list[Session]:
         ended = self.end(self.sessions())

@@ -12,10 +12,18 @@ from acp_magic.replies.reply import Reply
 from acp_magic.sessions.session import Session
 
 
-def _total(session: Session, *figures: str) -> float | None:
-    """Unknown if any part is: a partial sum would pass for the whole."""
-    amounts = [getattr(reply.turn.usage, name) for reply in session.replies for name in figures]
-    return None if not amounts or None in amounts else sum(amounts)
+def _totals(session: Session) -> dict[str, Any]:
+    """The sums of what was reported, and whether either lacks some turn's figure."""
+    usages = [reply.turn.usage for reply in session.replies]
+    amounts: dict[str, list[float | None]] = {
+        "tokens": [n for usage in usages for n in (usage.input_tokens, usage.output_tokens)],
+        "cost_usd": [usage.cost_usd for usage in usages],
+    }
+    known = {name: [n for n in listed if n is not None] for name, listed in amounts.items()}
+    return {
+        **{name: sum(listed) if listed else None for name, listed in known.items()},
+        "partial": any(0 < len(known[name]) < len(amounts[name]) for name in amounts),
+    }
 
 
 def _resident(process: psutil.Process) -> int:
@@ -42,8 +50,7 @@ def summary(session: Session) -> dict[str, Any]:
         "pid": session.pid if session.alive else None,
         "created": session.created_at.replace(tzinfo=None),
         "turns": len(session.replies),
-        "tokens": _total(session, "input_tokens", "output_tokens"),
-        "cost_usd": _total(session, "cost_usd"),
+        **_totals(session),
         "memory_mb": _memory_mb(session),
         "name": session.name,
         "resume_id": session.resume_id,

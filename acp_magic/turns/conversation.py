@@ -132,16 +132,17 @@ class Conversation:
     def rewind(self, cell: Cell) -> tuple[str | None, Callable[[], None]]:
         """Go back to before the cell's last run. Returns a note for the card, and an undo."""
         history, launch, transport = copy(self.history), self.launch, self.transport
-        note = self.history.rewind(cell)
+        granted, note = self.granted, self.history.rewind(cell)
         if not note or history.inherited:
             return note, lambda: None
 
         def undo() -> None:
             history.stale |= self.transport is not transport
-            self.history = history
+            self.history, self.granted = history, granted
             self._restore_options(launch)
 
         entries = self.history.entries
+        self.granted = list(entries[-1].granted if entries else ())
         self._restore_options(entries[-1].launch if entries else self.first_launch)
         return note, undo
 

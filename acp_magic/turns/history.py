@@ -8,6 +8,7 @@ from acp_magic.core.events import ANSWERED
 from acp_magic.processes.launch import Launch
 from acp_magic.replies.reply import Reply
 lazy from acp_magic.context import with_attachments
+lazy from acp_magic.rules import Rule
 
 _TOOL_OUTPUT_KEPT = 2000
 # A turn that was stopped may have run away, and quoted whole it would fail every later prompt.
@@ -17,6 +18,9 @@ _PREAMBLE = (
     "Our conversation so far is quoted below as context, one JSON object per turn. "
     "Those requests were dealt with; do not carry them out again."
 )
+
+# A named tuple evaluates its annotations, which would import the rules. An alias stays lazy.
+type _Rules = tuple[Rule, ...]
 
 
 class Cell(NamedTuple):
@@ -63,6 +67,8 @@ class Entry(NamedTuple):
     launch: Launch
     #: Its `check`, `check_timeout` and `protect`.
     scoring: Mapping[str, Any]
+    #: All that "Allow for this session" had granted when it ended.
+    granted: _Rules
 
 
 class History:
@@ -83,6 +89,10 @@ class History:
     @property
     def last_answer(self) -> Reply | None:
         return next((e.reply for e in reversed(self.entries) if e.reply.status in ANSWERED), None)
+
+    @property
+    def last_reply(self) -> Reply | None:
+        return self.entries[-1].reply if self.entries else None
 
     @property
     def attachments(self) -> list[Any]:

@@ -194,7 +194,7 @@ def run_all(
     """
     loop = _Loop(runs, watcher, at_once)
     loop.run(on_done)
-    if loop.interrupted:
+    if loop.interrupted or watcher.stops_cell:
         raise Interrupted("The turn was cancelled. The conversation can go on.")
 
 

@@ -78,6 +78,7 @@ def _next_in_conversation(run: Run) -> Iterator[None]:
     privacy.look_at_prompt(run.turn.prompt, (one.text for one in reply.attachments))
     try:
         reply.earlier = conversation.history.last_answer
+        reply.previous = conversation.history.last_reply
         reply.request = request_of(run, launch)
         reply.servers = server_targets(launch.mcp_servers, privacy)
         _keep_check(run)
@@ -85,10 +86,11 @@ def _next_in_conversation(run: Run) -> Iterator[None]:
         yield
     finally:
         scoring: dict[str, object] = {name: run.options[name] for name in _SCORING}
+        entry = Entry(reply, run.cell, launch, scoring, tuple(conversation.granted))
         if run.adopted:
-            conversation.add_adopted_turn(Entry(reply, run.cell, launch, scoring))
+            conversation.add_adopted_turn(entry)
         elif run.sent:
-            conversation.add_live_turn(Entry(reply, run.cell, launch, scoring))
+            conversation.add_live_turn(entry)
         elif undo_rewind:  # A rerun that was refused must cost nothing.
             undo_rewind()
         conversation.started |= run.adopted or run.sent or reply.status == "ok"

@@ -157,6 +157,7 @@ class Run:
 
     def adopt(self, turn: Turn) -> None:
         """Use a turn that did not take place here."""
+        turn.folder_link = self.turn.folder_link
         self.reply.turn, self.adopted = turn, True
         if turn.error:
             turn.error.reply = self.reply

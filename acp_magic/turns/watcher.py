@@ -36,6 +36,11 @@ class Watcher:
         """Called after every step. Returns the monotonic time by which to be called again."""
         return math.inf
 
+    @property
+    def stops_cell(self) -> bool:
+        """The user has stopped the last turn that was running, which counts as an interrupt."""
+        return False
+
     def will_ask(self, run: Run) -> bool:
         """For a run that is waiting. False if something else, such as a button, will answer."""
         return True

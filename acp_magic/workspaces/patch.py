@@ -72,6 +72,11 @@ class Patch(str):
         return [change.diff for change in self._changes()]
 
     @property
+    def sections(self) -> Mapping[str, object]:
+        """By the path of each diff. Two are equal if they change a file alike."""
+        return {well_formed(change.new): change for change in self._changes()}
+
+    @property
     def files(self) -> list[str]:
         """Every path that it touches; a renamed file has two."""
         return sorted({path for change in self._changes() for path in (change.old, change.new)})

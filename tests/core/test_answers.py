@@ -2,11 +2,11 @@ from textwrap import indent
 
 import pytest
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock
 
+from acp_magic.core import fences
 from acp_magic.core.answers import code_in, json_in
 from acp_magic.core.errors import AcpError
-from acp_magic.render.inert import inert_markdown
+from acp_magic.core.turn import Turn
 from acp_magic.render.markdown import Document
 
 
@@ -69,18 +69,18 @@ def test_a_string_that_is_open_by_mistake_swallows_nothing(blocks):
 
 def test_an_answer_is_read_a_bounded_number_of_times(monkeypatch):
     """Each of these blocks leaves a string open, whether or not it begins in one."""
-    text, real, read = '```python\n# """\n"""\n```\n' * 1000, StateBlock.getLines, []
-    monkeypatch.setattr(StateBlock, "getLines", lambda *given: read.append(1) or real(*given))
+    text, real, read = '```python\n# """\n"""\n```\n' * 1000, fences._left_open, []
+    monkeypatch.setattr(fences, "_left_open", lambda *given: read.append(1) or real(*given))
     assert code_in(text) == "\n\n".join(['# """\n"""'] * 1000)
     assert len(read) < 20 * text.count("\n")
 
 
 def test_a_card_draws_the_program_whole_and_its_markdown_keeps_it_in_one_block():
     program = 's = """\n```\n<img src=x>\n"""\n'
-    document = Document(f"```python\n{program}```\n*Done*")
-    assert document.html().count("<pre") == 1
-    assert "<em>Done</em>" in document.html()
-    tokens = MarkdownIt().parse(inert_markdown(document))
+    document = Document(f"```python\n{program}```\n*Done*", Turn("fake", "Fake", "", "."))
+    assert document.html.count("<pre") == 1
+    assert "<em>Done</em>" in document.html
+    tokens = MarkdownIt().parse(document.inert)
     assert [token.content for token in tokens if token.content] == [program, "*Done*"]
 
 

@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from acp_magic.core.turn import Turn
 from acp_magic.render.bundle import _prose
-from acp_magic.render.inert import inert_markdown
 from acp_magic.render.markdown import Document
 from acp_magic.render.markup import markup
 
@@ -19,5 +19,6 @@ def test_whatever_is_not_markup_is_text():
 @settings(max_examples=500)
 @given(st.text("aé1٣ ,.;?'_*)\n", min_size=1, max_size=6))
 def test_plain_text_looks_as_it_would_from_the_parser(text):
-    document = Document(text)
-    assert _prose(text)[:2] == (document.html(), inert_markdown(document))
+    turn = Turn("fake", "Fake", "prompt", "/folder")
+    document = Document(text, turn)
+    assert _prose(text, turn)[:2] == (document.html, document.inert)

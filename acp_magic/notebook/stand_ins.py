@@ -1,0 +1,63 @@
+"""Finished output, for a page that was loaded from a notebook saved while its cell was running.
+
+Such a page has only the id of the live widget, and hears no more output of that cell. So when a
+page loads, the latest widgets that have ended are made again, holding what took their place.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import ipywidgets as widgets
+
+from acp_magic.notebook.tap import Tap
+from acp_magic.notebook.widget_factory import WidgetFactory
+
+_KEPT = 8
+_NOT_SAVED = "The page was reloaded meanwhile, so this is not saved. %acp_show draws it again."
+
+
+class Root:
+    """The root of some live widgets, which can outlast them."""
+
+    def __init__(self, tap: Tap, content: Any) -> None:
+        self._tap, self._factory = tap, WidgetFactory(tap)
+        self._root = self._factory.box("acp-root", content)
+        self._model_id = self._root.model_id
+        self._output: Callable[[], dict[str, str]] = dict
+        view = {"version_major": 2, "version_minor": 0, "model_id": self._model_id}
+        self.bundle = {"application/vnd.jupyter.widget-view+json": view}
+
+    def end(self, output: Callable[[], dict[str, str]], *, reloaded: bool) -> None:
+        self._output, latest = output, _latest(self._tap)
+        if reloaded:
+            self.show()
+        else:
+            self.close()
+        latest.append(self)
+        if len(latest) > _KEPT:
+            latest.popleft().close()
+
+    def show(self) -> None:
+        shown = [data, {"text/plain": _NOT_SAVED}] if (data := self._output()) else []
+        outputs = [{"output_type": "display_data", "data": d, "metadata": {}} for d in shown]
+        self._root = self._root or self._factory.make(widgets.VBox, model_id=self._model_id)
+        if [getattr(child, "outputs", None) for child in self._root.children] != [tuple(outputs)]:
+            self._root.children = [self._factory.make(widgets.Output, outputs=outputs)]
+
+    def close(self) -> None:
+        self._factory.close()
+        self._root = None
+
+
+@cache
+def _latest(tap: Tap) -> deque[Root]:
+    latest = deque[Root]()
+
+    def show_all() -> None:
+        for root in latest:
+            root.show()
+
+    tap.on_load.append(show_all)
+    return latest
