@@ -272,7 +272,8 @@ def unload(shell: Any) -> None:
     magics = shell.magics_manager.registry.pop("AcpMagics", None)
     if magics is None:
         return
-    tap.remove_tap(getattr(shell, "kernel", None))
+    if tap.Tap.installed:
+        tap.Tap.installed.remove()
     shell.events.unregister("pre_run_cell", magics.note_cell)
     shell.events.unregister("post_run_cell", magics.note_result)
     shell.Completer.custom_matchers.remove(magics.matcher)

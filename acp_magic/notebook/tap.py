@@ -8,8 +8,7 @@ that has just loaded, and pass everything else on untouched.
 import os
 import threading
 from collections.abc import Callable
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, ClassVar
 
 #: Takes a message's data, and the id of the page that sent it.
 type Handler = Callable[[dict[str, Any], str], None]
@@ -17,7 +16,6 @@ type Handler = Callable[[dict[str, Any], str], None]
 _OURS = "acp-magic-"
 #: A page opens this comm as it loads, to ask for the state of every widget.
 _CONTROL = "jupyter.widget.control"
-_taps: WeakKeyDictionary[Any, Tap] = WeakKeyDictionary()
 
 
 def new_model_id() -> str:
@@ -30,25 +28,22 @@ def is_attended(kernel: Any) -> bool:
 
 def tap_of(kernel: Any) -> Tap:
     """It stays once it is in, as a page still writes to widgets that have just been closed."""
-    if kernel not in _taps:
-        _taps[kernel] = Tap(kernel)
-    return _taps[kernel]
+    Tap.installed = Tap.installed or Tap(kernel)
+    return Tap.installed
 
 
 def note_cell(kernel: Any, *, running: bool) -> None:
-    if kernel in _taps or (kernel is not None and is_attended(kernel)):
+    """The tap goes in with the first cell, so that a reload before the first turn is noticed."""
+    if Tap.installed or (kernel is not None and is_attended(kernel)):
         tap = tap_of(kernel)
         with tap.lock:
             tap.cell_is_running = running
 
 
-def remove_tap(kernel: Any) -> None:
-    if kernel is not None and (tap := _taps.pop(kernel, None)):
-        tap.remove()
-
-
 class Tap:
     """Handlers run on the kernel's socket thread, so they must return at once."""
+
+    installed: ClassVar[Tap | None] = None
 
     def __init__(self, kernel: Any) -> None:
         self.kernel = kernel
@@ -61,13 +56,15 @@ class Tap:
         #: The pages that have spoken since one last loaded; None if none has loaded.
         self._heard: set[str] | None = None
         self._control_ids: set[str] = set()
-        self._stream: Any = getattr(kernel, "shell_stream", False)
+        stream: Any = getattr(kernel, "shell_stream", False)
+        self._stream = stream
         # pyzmq has no public way to read this back. Without it, no click is ever heard.
         self._onward: Any = getattr(self._stream, "_recv_callback", None)
         if self._onward is not None:
             self._stream._recv_callback = self._receive
 
     def remove(self) -> None:
+        Tap.installed = None
         if self._onward is not None:
             self._stream._recv_callback = self._onward
 

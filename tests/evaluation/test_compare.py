@@ -106,7 +106,7 @@ def test_isolate_score_and_keep_the_winner(client, folder):
     assert race.metrics.passed.tolist() == [False, True]
     assert "AssertionError: a" in race._repr_mimebundle_()["text/html"]
     assert "+WHO = 'b'" in race["b"].changes
-    assert "-+WHO = 'a'" in race.diff("a", "b")
+    assert race.diff("a", "b") == "calc.py\n@@ -1 +1 @@\n-WHO = 'a'\n+WHO = 'b'"
     copies = [Path(reply.session.cwd) for reply in race.values()]
     client.manager.kill_all()
     assert not any(copy.exists() for copy in copies)
