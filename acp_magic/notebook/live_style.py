@@ -13,7 +13,8 @@ _CSS = f"""
 .acp-cards, .acp-row, .acp-live, .acp-root:has(.acp-cards),
 :is(.jp-OutputArea, .jp-OutputArea-child, .jp-OutputArea-output):has(.acp-cards)
   {{ overflow:visible !important; min-width:0 }}
-.acp-cards > .acp-row {{ {styles.COLUMNS} }}
+.acp-cards > .acp-row {{ {styles.columns(1)} }}
+.acp-cards > .acp-row:has(> :nth-child(5)) {{ {styles.columns(5)} }}
 .acp-row > .acp-live {{ {styles.FRAME}; min-width:0 }}
 .acp-cards .widget-html, .acp-cards .widget-htmlmath {{ margin:0; min-width:0; width:auto }}
 .acp-cards :is(.widget-html-content, .widget-htmlmath-content) {{ min-width:0; flex:1 }}

@@ -105,8 +105,11 @@ def count_line(blocks: Sequence[Block], turn: Turn) -> str:
     if len(calls) < FOLDED_FROM:
         return ""
     kinds, troubles = wording.counted_calls(calls, turn)
-    warning = troubles and markup(t' · <span style="color:{styles.AMBER}">{troubles}</span>')
-    return markup(t'{f"{len(calls):,}"} tool calls <span style="{FAINT}">{kinds}</span>{warning}')
+    amber = f"color:{styles.AMBER};font-size:.9em;display:inline-block"
+    warning = troubles and markup(t' <span style="{amber}">{troubles}</span>')
+    return markup(
+        t'{f"{len(calls):,}"} tool calls <span style="{FAINT};margin:0 .4em">{kinds}</span>{warning}'
+    )
 
 
 def folded(drawn: Sequence[tuple[Block, str]], turn: Turn) -> Html:

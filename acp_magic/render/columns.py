@@ -82,7 +82,7 @@ def cards(turns: Mapping[str, Turn]) -> dict[str, str]:
         form: "\n\n".join(f"{mark} {inert_line(t)}\n\n{card[form]}" for t, card in drawn.items())
         for form, mark in (("text/markdown", "###"), ("text/plain", "──"))
     }
-    page = t'<div class="acp-columns" style="{styles.COLUMNS}">{sides}</div>'
+    page = t'<div class="acp-columns" style="{styles.columns(len(turns))}">{sides}</div>'
     return {"text/html": markup(page), **stacked}
 
 

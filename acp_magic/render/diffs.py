@@ -26,13 +26,14 @@ def coloured(lines: Iterable[str]) -> Html:
     for style, alike in groupby(lines, lambda line: _STYLES.get(line[:1])):
         text = escape("\n".join(alike), quote=False) + "\n"
         parts.append(f'<span style="display:block;{style}">{text}</span>' if style else text)
-    return Html("".join(parts))
+    # As wide as the longest line, so that the shading goes on when it is scrolled.
+    return Html(f'<span style="display:inline-block;min-width:100%">{"".join(parts)}</span>')
 
 
 def _diff(diff: Diff, cwd: str, *, whole: bool) -> Html:
     lines = diff.patch.split("\n") if whole else diff.patch[:_MAX_PATCH].split("\n")[:_MAX_LINES]
     rest = diff.patch[sum(map(len, lines)) + len(lines) :]
-    more = rest and f"… {rest.count('\n') + 1:,} more lines"
+    more = rest and f"\n… {rest.count('\n') + 1:,} more lines"
     path = revealed(wording.local_path(diff.path, cwd))
     shown = coloured(revealed(line.removesuffix("\r")) for line in lines)
     return styles.pre(

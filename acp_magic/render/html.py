@@ -82,7 +82,7 @@ def ending(turn: Turn, error: str) -> Html:
 
 
 def card(turn: Turn, body: Sequence[str], error: str, *, short: bool) -> Html:
-    room = f"{styles.SHORT};margin:0 0 .6em" if short else "overflow-x:auto"
+    room = styles.SHORT if short else "overflow-x:auto"
     return markup(
         t'<div class="acp-card {styles.NO_MATH}" style="{styles.FRAME};{styles.PROSE}">'
         t'{header(turn, state_of(turn))}<div style="{room}">{plan(turn.plan)}{body}</div>'

@@ -19,17 +19,22 @@ NO_MATH = "mathjax_ignore tex2jax_ignore"
 MATH = "mathjax_process tex2jax_process"
 
 FRAME = f"border:1px solid {LINE};border-radius:10px;padding:10px 16px"
-#: Equal widths, so that a card on a later row looks like those on the first.
-COLUMNS = "display:grid;grid-template-columns:repeat(auto-fit,minmax(min(300px,100%),1fr));gap:12px"
 #: More cards than this may need a second row, so their answers scroll and all stay near the top.
 MOST_IN_A_ROW = 3
-SHORT = "max-height:22em;overflow:auto"
+SHORT = f"max-height:22em;overflow:auto;border-bottom:1px solid {LINE};margin:0 0 .6em"
 PROSE = "line-height:1.5;overflow-wrap:normal;min-width:0"
 SCROLLING = "margin:0;max-height:24em;overflow-y:auto"
 BOX = Html(f"border:1px solid {LINE};border-radius:6px;margin:0 0 .6em;overflow:hidden")
 FAINT = Html("opacity:.65;font-size:.9em")
 CODE = Html("background-color:transparent;padding:0;font-size:12.5px;line-height:1.5")
-_WRAPPED = "white-space:pre-wrap;word-break:normal;overflow-wrap:break-word"
+_WRAPPED = "white-space:pre-wrap;word-break:normal;overflow-wrap:anywhere"
+
+
+def columns(count: int) -> str:
+    """Equal widths, and no fifth card alone on its row. An untrusted notebook keeps the first."""
+    widths = "260px", f"min(max(300px,{26 if count > 4 else 0}%),100%)"
+    grids = (f"grid-template-columns:repeat(auto-fit,minmax({width},1fr))" for width in widths)
+    return f"display:grid;gap:12px;{';'.join(grids)}"
 
 
 def pre(content: object, style: str = "margin:0", *, wrapped: bool = False) -> Html:

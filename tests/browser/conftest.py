@@ -5,10 +5,19 @@ from tests.support.lab import FRONT_ENDS, Notebook, chromium, jupyterlab, write_
 
 
 @pytest.fixture(scope="session", params=FRONT_ENDS)
-def address_of(request, tmp_path_factory):
-    root = tmp_path_factory.getbasetemp()
-    with jupyterlab(root, tmp_path_factory.mktemp("lab"), request.param) as address:
-        yield lambda path: address(path.relative_to(root))
+def server(request, tmp_path_factory):
+    root, state = tmp_path_factory.getbasetemp(), tmp_path_factory.mktemp("lab")
+    with jupyterlab(root, state, request.param) as address:
+        yield lambda path: address(path.relative_to(root)), state / "log"
+
+
+@pytest.fixture
+def address_of(server):
+    """Kernels write to the server's log, and none may have been sent what it cannot take."""
+    address, log = server
+    earlier = log.stat().st_size
+    yield address
+    assert b"No such comm: acp-magic" not in log.read_bytes()[earlier:]
 
 
 @pytest.fixture(scope="session")

@@ -78,11 +78,12 @@ def test_permission_buttons_work_under_run_all(run_all, folder):
     assert written == {"a.txt": "first\n", "c.txt": "fourth\n"}
 
 
-def test_stop(run_all):
-    notebook = run_all("%%acp fake\nsay('partial'); cancelled.wait()")
+def test_stop_keeps_the_answer_and_stops_run_all(run_all):
+    notebook = run_all("%%acp fake\nsay('partial'); cancelled.wait()", "print(1)")
     expect(notebook.output(1)).to_contain_text("partial")
     notebook.click("Stop")
     expect(notebook.output(1).locator(".acp-card")).to_contain_text("Stopped after")
+    expect(notebook.cell(2).locator(".jp-InputPrompt")).to_have_text("[ ]:")
 
 
 def test_an_interrupt_keeps_the_answer_and_the_session_and_stops_run_all(run_all):
@@ -95,8 +96,7 @@ def test_an_interrupt_keeps_the_answer_and_the_session_and_stops_run_all(run_all
     expect(notebook.output(1)).to_contain_text("Interrupted")
     expect(notebook.output(1).locator(".acp-card")).to_contain_text("partial")
     expect(notebook.cell(2).locator(".jp-InputPrompt")).to_have_text("[ ]:")
-    notebook.cell(2).locator(".cm-content").click()
-    notebook.command("notebook:run-cell")
+    notebook.run(2)
     expect(notebook.output(2)).to_contain_text("requests so far: 5")
 
 
@@ -174,7 +174,6 @@ def test_code_runs_in_the_kernel_once_it_is_approved(run_all):
 def test_running_a_cell_again_rewinds_the_conversation(run_all):
     notebook = run_all("%acp demo:brief What did I ask before?")
     expect(notebook.output(1)).to_contain_text("Done in")
-    notebook.cell(1).locator(".cm-content").click()
-    notebook.command("notebook:run-cell")
+    notebook.run(1)
     expect(notebook.cell(1).locator(".jp-InputPrompt")).to_have_text("[3]:")
     expect(notebook.output(1)).to_contain_text("this is our first turn")

@@ -69,6 +69,16 @@ class Notebook:
             kernel = "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel"
             page.wait_for_function(f"{kernel}?.status === 'idle'")
 
+    def reload(self):
+        """As a user would, who gives up any unsaved changes."""
+        self.page.once("dialog", lambda dialog: dialog.accept())
+        self.page.reload()
+        self.cell(0).wait_for()
+
+    def run(self, index):
+        self.cell(index).locator(".cm-content").click()
+        self.command("notebook:run-cell")
+
     def command(self, name):
         self.page.evaluate("name => { jupyterapp.commands.execute(name) }", name)
 
