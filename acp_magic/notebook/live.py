@@ -125,7 +125,7 @@ class LiveCards:
         self._next_paint, self._paints = 0.0, 0
         handshake_s = BACKGROUND_HANDSHAKE_S if runs[0].options["bg"] else HANDSHAKE_S
         short = len(runs) > styles.MOST_IN_A_ROW
-        with tap.lock:
+        with factory.together():
             self.presence = Presence(tap, factory, home, handshake_s)
             self._cards = [_Card(r, factory, partial(self._stop, r), short=short) for r in runs]
             self._table = factory.make(widgets.HTML)
@@ -157,7 +157,7 @@ class LiveCards:
 
     def _paint(self) -> None:
         self._paints += 1
-        with self._tap.lock:
+        with self._factory.together():
             for card in self._cards:
                 card.paint(with_buttons=not self.presence.lacks_widgets)
             if self._targets and not self._runs[0].options["quiet"]:

@@ -107,7 +107,8 @@ class Presence:
     def _page_loaded(self) -> None:
         """It may be a second tab, so each page that still has the cards is made to say so."""
         self.reloaded, self._views = True, {}
-        self.probes.children += (self._new_probe(),)
+        with self._factory.together():
+            self.probes.children += (self._new_probe(),)
         self._note_loss()
 
     def _note_loss(self) -> None:

@@ -26,6 +26,7 @@ class Root:
         self._root = self._factory.box("acp-root", content)
         self._model_id = self._root.model_id
         self._output: Callable[[], dict[str, str]] = dict
+        self._shown: object = None
         view = {"version_major": 2, "version_minor": 0, "model_id": self._model_id}
         self.bundle = {"application/vnd.jupyter.widget-view+json": view}
 
@@ -42,13 +43,15 @@ class Root:
     def show(self) -> None:
         shown = [data, {"text/plain": _NOT_SAVED}] if (data := self._output()) else []
         outputs = [{"output_type": "display_data", "data": d, "metadata": {}} for d in shown]
-        self._root = self._root or self._factory.make(widgets.VBox, model_id=self._model_id)
-        if [getattr(child, "outputs", None) for child in self._root.children] != [tuple(outputs)]:
-            self._root.children = [self._factory.make(widgets.Output, outputs=outputs)]
+        if outputs != self._shown:
+            with self._factory.together():
+                self._root = self._root or self._factory.make(widgets.VBox, model_id=self._model_id)
+                self._root.children = [self._factory.make(widgets.Output, outputs=outputs)]
+            self._shown = outputs
 
     def close(self) -> None:
         self._factory.close()
-        self._root = None
+        self._root = self._shown = None
 
 
 @cache

@@ -1,6 +1,7 @@
 """Making widgets that the tap knows as ours."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import ipywidgets as widgets
@@ -9,12 +10,22 @@ from acp_magic.notebook.tap import Handler, Tap, new_model_id
 
 
 class WidgetFactory:
-    """Its widgets share their layout and style models, and are closed together."""
+    """Its widgets are closed together."""
 
     def __init__(self, tap: Tap) -> None:
         self._tap = tap
         self._made: list[Any] = []
         self._shared: dict[type, Any] = {}
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """The widgets made in it share their layout and style models, with no earlier ones.
+
+        A page that is loading hears of new widgets first, and gives up at a missing model.
+        """
+        with self._tap.lock:
+            self._shared = {}
+            yield
 
     def make(self, kind: Any, *arguments: Any, hear: Handler | None = None, **traits: Any) -> Any:
         for name in ("layout", "style"):

@@ -20,7 +20,7 @@ _OVERRIDES = {
 }
 # By module: where it shows one notebook.
 FRONT_ENDS = {"jupyterlab": "doc/tree", "notebook": "notebooks"}
-_PATIENCE_MS = 60_000
+_PATIENCE_MS = 20_000
 expect.set_options(timeout=_PATIENCE_MS)
 
 
@@ -99,5 +99,8 @@ class Notebook:
         return nbformat.read(self.path, 4)
 
     def close(self):
-        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+        self.page.evaluate(
+            "Promise.race([jupyterapp.shell.currentWidget.sessionContext.session?.shutdown(),"
+            " new Promise(done => setTimeout(done, 20000))])"
+        )
         self.page.context.close()
