@@ -131,9 +131,8 @@ class LiveCards:
             self._table = factory.make(widgets.HTML)
             head = factory.make(widgets.HTML, HEAD, _dom_classes=["acp-unseen"])
             row = factory.box("acp-row", *(card.box for card in self._cards))
-            self.root = Root(
-                tap, factory.box("acp-cards", head, self.presence.probes, self._table, row)
-            )
+            everything = factory.box("acp-cards", head, self.presence.probes, self._table, row)
+            self.root = Root(tap, everything, "%acp_show draws it again")
 
     def _stop(self, run: Run) -> None:
         if not run.done:
@@ -169,5 +168,5 @@ class LiveCards:
         """`output` gives what has taken their place."""
         with self._tap.lock:
             self.presence.close()
-            self.root.end(output, reloaded=self.presence.reloaded)
+            self.root.end(output)
             self._factory.close()

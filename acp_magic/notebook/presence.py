@@ -35,14 +35,12 @@ class Presence:
         self._tap, self._factory, self._home = tap, factory, home
         #: Some page has drawn the widgets, and we heard it say so: clicks will arrive too.
         self.seen = False
-        #: A page has loaded since the cell was run, and the cell's later output cannot reach it.
-        self.reloaded = not tap.reaches(home)
         self._views: dict[str, int] = {}
         self._changed_at = time.monotonic()
         self._handshake_ends = self._changed_at + handshake_s
         #: The output was taken away, and has not been displayed again.
         self.is_cleared = False
-        self._typing = False
+        self._typing = self._reloaded = False
         # Not the root, which counts as drawn even when it shows only an error.
         self.probes = factory.box("acp-unseen", self._new_probe())
         tap.on_load.append(self._page_loaded)
@@ -97,7 +95,7 @@ class Presence:
     def _hear(self, data: dict[str, Any], page: str) -> None:
         if (count := data.get("state", {}).get("_view_count")) is None:
             return
-        if self.reloaded and page not in self._views:
+        if self._reloaded and page not in self._views:
             self._factory.send_again()
         self._views[page], self.seen = count, True
         self.is_cleared = not self.drawn
@@ -106,7 +104,7 @@ class Presence:
 
     def _page_loaded(self) -> None:
         """It may be a second tab, so each page that still has the cards is made to say so."""
-        self.reloaded, self._views = True, {}
+        self._reloaded, self._views = True, {}
         with self._factory.together():
             self.probes.children += (self._new_probe(),)
         self._note_loss()

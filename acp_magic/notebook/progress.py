@@ -5,33 +5,32 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-lazy from IPython.display import display
 lazy from tqdm import tqdm
 
 from acp_magic.evaluation.batch import Batch
 from acp_magic.notebook.tap import is_attended
+lazy from acp_magic.notebook.progress_widget import progress_widget
 
 _REPAINT_S = 0.2
 
 
+type Replace = Callable[[str, Batch], None]
+
+
 @contextlib.contextmanager
-def _line() -> Iterator[Callable[[str], None] | None]:
+def _terminal_line() -> Iterator[Replace]:
+    try:
+        yield lambda text, _: print(f"\r\x1b[K{text.splitlines()[-1]}", end="", file=sys.stderr)
+    finally:
+        print("\r\x1b[K", end="", file=sys.stderr)
+
+
+def _line() -> contextlib.AbstractContextManager[Replace | None]:
     """Yields what replaces the line's text; None if nobody is watching."""
     shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
     if kernel := getattr(shell, "kernel", None):
-        if handle := is_attended(kernel) and display({"text/plain": ""}, raw=True, display_id=True):
-            try:
-                yield lambda text: handle.update({"text/plain": text}, raw=True)
-            finally:
-                handle.update({}, raw=True)
-            return
-    elif sys.stderr.isatty():
-        try:
-            yield lambda text: print(f"\r\x1b[K{text.splitlines()[-1]}", end="", file=sys.stderr)
-        finally:
-            print("\r\x1b[K", end="", file=sys.stderr)
-        return
-    yield None
+        return progress_widget(kernel) if is_attended(kernel) else contextlib.nullcontext()
+    return _terminal_line() if sys.stderr.isatty() else contextlib.nullcontext()
 
 
 @contextlib.contextmanager
@@ -46,6 +45,6 @@ def progress_bar(*, hidden: bool = False) -> Iterator[Callable[[Batch], None]]:
                 meter = tqdm.format_meter(
                     len(batch), batch.planned, due - began, ncols=78, unit="run"
                 )
-                replace("\n".join([*batch.notes, meter]))
+                replace("\n".join([*batch.notes, meter]), batch)
 
         yield show

@@ -15,13 +15,14 @@ from acp_magic.notebook.tap import Tap
 from acp_magic.notebook.widget_factory import WidgetFactory
 
 _KEPT = 8
-_NOT_SAVED = "The page was reloaded meanwhile, so this is not saved. %acp_show draws it again."
 
 
 class Root:
     """The root of some live widgets, which can outlast them."""
 
-    def __init__(self, tap: Tap, content: Any) -> None:
+    def __init__(self, tap: Tap, content: Any, way_back: str) -> None:
+        self._note = f"The page was reloaded, so this is not saved: {way_back}."
+        self._loads = tap.loads
         self._tap, self._factory = tap, WidgetFactory(tap)
         self._root = self._factory.box("acp-root", content)
         self._model_id = self._root.model_id
@@ -30,9 +31,9 @@ class Root:
         view = {"version_major": 2, "version_minor": 0, "model_id": self._model_id}
         self.bundle = {"application/vnd.jupyter.widget-view+json": view}
 
-    def end(self, output: Callable[[], dict[str, str]], *, reloaded: bool) -> None:
+    def end(self, output: Callable[[], dict[str, str]]) -> None:
         self._output, latest = output, _latest(self._tap)
-        if reloaded:
+        if self._tap.loads > self._loads:
             self.show()
         else:
             self.close()
@@ -41,7 +42,7 @@ class Root:
             latest.popleft().close()
 
     def show(self) -> None:
-        shown = [data, {"text/plain": _NOT_SAVED}] if (data := self._output()) else []
+        shown = [data, {"text/plain": self._note}] if (data := self._output()) else []
         outputs = [{"output_type": "display_data", "data": d, "metadata": {}} for d in shown]
         if outputs != self._shown:
             with self._factory.together():

@@ -52,6 +52,7 @@ class Tap:
         self.handlers: dict[str, Handler] = {}
         #: Called when a page loads, before it is told of the widgets.
         self.on_load: list[Callable[[], None]] = []
+        self.loads = 0
         self.cell_is_running = True
         #: The pages that have spoken since one last loaded; None if none has loaded.
         self._heard: set[str] | None = None
@@ -108,7 +109,7 @@ class Tap:
     def _take_control(self, comm_id: str, message: dict[str, Any]) -> bool:
         manager, kind = self.kernel.comm_manager, message["msg_type"]
         if kind == "comm_open" and message["content"].get("target_name") == _CONTROL:
-            self._heard = {message["header"]["session"]}
+            self._heard, self.loads = {message["header"]["session"]}, self.loads + 1
             for callback in list(self.on_load):
                 callback()
             if _CONTROL not in manager.targets:

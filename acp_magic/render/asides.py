@@ -107,9 +107,8 @@ def count_line(blocks: Sequence[Block], turn: Turn) -> str:
     kinds, troubles = wording.counted_calls(calls, turn)
     amber = f"color:{styles.AMBER};font-size:.9em;display:inline-block"
     warning = troubles and markup(t' <span style="{amber}">{troubles}</span>')
-    return markup(
-        t'{f"{len(calls):,}"} tool calls <span style="{FAINT};margin:0 .4em">{kinds}</span>{warning}'
-    )
+    count = f"{len(calls):,} tool calls"
+    return markup(t'{count} <span style="{FAINT};margin:0 .4em">{kinds}</span>{warning}')
 
 
 def folded(drawn: Sequence[tuple[Block, str]], turn: Turn) -> Html:

@@ -148,7 +148,7 @@ class Document:
                 mailto = "mailto:" * (link["link_type"] == "Email")
                 opening, closing = self._link(mailto + unmasked(link["dest_url"]))
                 self._links += 1
-                return opening + "image: " * ("Image" in start), closing
+                return opening, " (image)" * ("Image" in start) + closing
         return _TAGS["BlockQuote"]
 
     def _cell(self, length: int) -> tuple[str, str]:

@@ -37,7 +37,7 @@ _OUTCOME = "denied tests_changed retried unavailable error text"
 BATCH_COLUMNS = f"task target repeat {_METRICS} {_OUTCOME}".split()
 
 
-class Table(pd.DataFrame):
+class DataFrame(pd.DataFrame):
     """A frame that is shown as it reads: two prices in a cell are not a formula."""
 
     _display: ClassVar[dict[str, Any]] = {"display.html.use_mathjax": False}
@@ -55,13 +55,13 @@ class Table(pd.DataFrame):
             return super()._repr_html_()  # type: ignore[misc, no-any-return]
 
 
-class _UncutTable(Table):
+class _UncutFrame(DataFrame):
     """Half of a command is of no use."""
 
-    _display: ClassVar = Table._display | {"display.max_colwidth": None}
+    _display: ClassVar = DataFrame._display | {"display.max_colwidth": None}
 
 
-def _table(rows: Rows, columns: str, kind: type[Table] = Table) -> pd.DataFrame:
+def _table(rows: Rows, columns: str, kind: type[DataFrame] = DataFrame) -> pd.DataFrame:
     listed = list(rows)
 
     def column(name: str) -> pd.Series[Any]:
@@ -82,7 +82,7 @@ def agents_table(agents: Iterable[AgentInfo], checks: Mapping[str, Any] | None) 
 
     installed_first = sorted(agents, key=lambda info: not info.installed)
     columns = _AGENTS if checks is None else f"{_AGENTS} ready models reason"
-    return _table(map(row, installed_first), columns, _UncutTable).set_index("id")
+    return _table(map(row, installed_first), columns, _UncutFrame).set_index("id")
 
 
 def tools_table(rows: Rows) -> pd.DataFrame:

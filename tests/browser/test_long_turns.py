@@ -1,11 +1,10 @@
 """Answers as models write them, and turns of many calls, in a real page."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.answers import ANSWER, register, work
+from tests.support.helpers import eventually
 
 pytestmark = pytest.mark.timeout(300)
 #: What is drawn outside its own card, and the words that are split over two lines.
@@ -21,7 +20,8 @@ FAULTS = """card => {
       range.setStart(text, word.index), range.setEnd(text, word.index + word[0].length);
       const lines = [...range.getClientRects()];
       if (lines.length > 1) found.push(`broken: ${word[0]}`);
-      if (lines[0]?.right > box.right && !scrolls(text.parentElement)) found.push(`out: ${word[0]}`);
+      const beyond = lines[0]?.right > box.right;
+      if (beyond && !scrolls(text.parentElement)) found.push(`out: ${word[0]}`);
     }
   }
   return box.right > innerWidth ? [...found, "wider than the page"] : found;
@@ -36,7 +36,9 @@ def check_readable(page, cards):
         assert [card.evaluate(FAULTS) for card in cards.all()] == [[]] * 3
     for card in cards.all():
         expect(card.locator("table").first.locator("tbody tr").last.locator("td")).to_have_count(7)
-        expect(card.locator("mjx-container[display=true], math[display=block]")).to_have_count(1)
+        expect(
+            card.locator("mjx-container[display=true], span > math[display=block]")
+        ).to_have_count(1)
         expect(card).to_contain_text("40 tool calls")
 
 
@@ -94,7 +96,7 @@ def test_folds_that_were_opened_stay_open_while_the_turn_goes_on(run_all, folder
     count.locator("summary").dispatch_event("click")
     row.dispatch_event("click")
     expect(count).to_contain_text("40 tool calls")
-    expect(output.get_by_text("output of call 3\n")).to_be_visible()
+    expect(output.get_by_text("output of call 3 output")).to_be_visible()
     expect(output.get_by_text("pytest -q -k case_39")).to_be_visible()
     count.locator("summary").click()
     expect(row).to_be_hidden()
@@ -107,11 +109,15 @@ def test_links_to_files_open_them(run_all, folder):
     notebook = run_all(f"%%acp fake --cwd 'my docs'\n{script}")
     links = notebook.output(1).locator(".acp-card a")
     expect(links).to_have_text(["a", "b"])
-    for link in links.all():
-        expect(link).to_have_attribute("data-commandlinker-args", re.compile("my docs/notes.txt"))
-        assert (
-            notebook.page.request.get(link.evaluate("a => a.href")).text() == "What the notes say"
-        )
+    assert len({link.get_attribute("href") for link in links.all()}) == 1
+    page = notebook.page
+    links.last.click()
+
+    def is_open():
+        page.wait_for_timeout(200)
+        return any(tab.get_by_text("What the notes say").count() for tab in page.context.pages)
+
+    eventually(is_open, 60)
 
 
 def test_prices_in_our_tables_are_not_typeset(run_all):

@@ -37,12 +37,48 @@ def test_a_double_click_answers_one_question(kernel):
     assert kernel.value("[call.status for call in r.tool_calls]") == ["completed", "cancelled"]
 
 
-def test_stop_keeps_the_partial_answer(kernel):
+def test_stop_keeps_the_partial_answer_and_stops_the_cell(kernel):
     run = kernel.start(BLOCKS, live=True)
     run.until(painted("partial"))
     run.click("Stop")
     assert "partial\n\nfake · Stopped after" in run.finish().text
-    assert not run.error
+    assert "Interrupted" in run.error
+
+
+def test_only_stopping_the_last_running_column_stops_the_cell(kernel, folder):
+    kernel.run(f"acp.register_agent(acp.Agent('other', {SCRIPTED!r}))")
+    run = kernel.start("%%acp fake,other --out race\nsay('begun'); wait_for('go')", live=True)
+    run.until(painted("begun"))
+    run.click("Stop")
+    run.until(painted("Stopped after"))
+    (folder / "go").touch()
+    assert not run.finish().error
+    assert kernel.value("[reply.status for reply in race.values()]") == ["cancelled", "ok"]
+
+    run = kernel.start("%%acp other,claude\nsay('begun'); cancelled.wait()", live=True)
+    run.until(painted("begun"))
+    run.click("Stop")
+    assert "Interrupted" in run.finish().error
+
+
+def test_stopping_a_background_card_gives_its_reply(kernel):
+    kernel.run(BLOCKS.replace("--out", "--bg --out"), live=True).click("Stop")
+    assert kernel.value("r.result(20).status") == "cancelled"
+
+
+def test_a_rerun_forgets_what_was_granted_from_its_cell_on(kernel):
+    def is_asked(cell_id, command):
+        run = kernel.start(f"%%acp fake\nrun({command!r})", live=True, cell_id=cell_id)
+        last = run.until(lambda m: painted("wants to")(m) or "Done in" in str(m["content"]))
+        if asked := painted("wants to")(last):
+            run.draw_widgets()
+            run.click("Allow for this session")
+        assert "allowed" in run.finish().text
+        return asked
+
+    assert [is_asked("a", "ls"), is_asked("b", "pwd"), is_asked("c", "pwd")] == [True, True, False]
+    assert [is_asked("c", "pwd"), is_asked("b", "pwd"), is_asked("b", "ls")] == [False, True, False]
+    assert is_asked("a", "ls")
 
 
 def test_an_interrupt_cancels_the_turn_and_keeps_the_session(kernel):

@@ -173,7 +173,7 @@ def test_a_long_thought_is_sent_in_proportion_to_its_length():
     for number in range(2000):
         turn.add(ev.Thought(f"Step {number} of a long line of reasoning. "))
         before, shown = shown, pages.render()
-        sent += len(shown[0]) * (shown != before)
+        sent += len(shown[-1]) * (shown != before)
     turn.add(ev.Text("Done."))
     assert "Step 1999 " in pages.render()[0]
-    assert sent < 15 * len(shown[0])
+    assert sent < 15 * len(shown[-1])

@@ -10,12 +10,12 @@ RUNS = {
     "-": {"passed": False},
     "?": {},
     "D": {"passed": False, "denied": 2},
-    "E": {"status": "failed", "duration_s": 0.1, "input_tokens": None, "cost_usd": None},
+    "E": {"status": "failed", "working_s": 0.1, "input_tokens": None, "cost_usd": None},
     "U": {"status": "failed", "unavailable": True},
     "T": {"status": "timeout"},
     "C": {"status": "cancelled"},
 }
-USUAL = {"status": "ok", "passed": None, "denied": 0, "duration_s": 10.0, "cost_usd": 0.5}
+USUAL = {"status": "ok", "passed": None, "denied": 0, "working_s": 10.0, "cost_usd": 0.5}
 USUAL |= {"input_tokens": 100, "output_tokens": 20, "unavailable": False, "error": None}
 
 

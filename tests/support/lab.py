@@ -89,7 +89,7 @@ class Notebook:
         return self.page.locator(".jp-Notebook .jp-Cell").nth(index)
 
     def output(self, index):
-        return self.cell(index).locator(".jp-OutputArea")
+        return self.cell(index).locator(".jp-Cell-outputArea")
 
     def click(self, label):
         self.page.get_by_role("button", name=label, exact=True).click()
@@ -100,7 +100,7 @@ class Notebook:
 
     def close(self):
         self.page.evaluate(
-            "Promise.race([jupyterapp.shell.currentWidget.sessionContext.session?.shutdown(),"
+            "Promise.race([jupyterapp.shell.currentWidget.sessionContext?.shutdown(),"
             " new Promise(done => setTimeout(done, 20000))])"
         )
         self.page.context.close()

@@ -148,9 +148,9 @@ def test_a_failing_callback_does_not_wedge_the_session(session):
 def test_the_columns_of_the_metrics(client, session):
     session.ask("say('a')")
     assert " ".join(client.metrics().columns) == (
-        "session agent model status startup_s first_token_s duration_s waiting_s input_tokens "
-        "output_tokens cached_tokens cost_usd tool_calls files_changed passed sandboxed "
-        "replayed prompt"
+        "session turn agent model status startup_s first_token_s duration_s waiting_s working_s "
+        "input_tokens output_tokens cached_tokens cost_usd tool_calls files_changed passed "
+        "sandboxed replayed prompt"
     )
 
 
