@@ -57,7 +57,7 @@ bench: .venv/test.done
 	$(BIN)/python -m compileall -q acp_magic benchmarks
 	$(BIN)/python -m benchmarks.peer_clients
 	tests/real_agents/isolated.sh $(BIN)/python -m benchmarks.peers
-	for name in turns screen evaluation features workspaces scoring context growth coverage; do \
+	for name in turns cards screen evaluation features workspaces scoring context growth coverage; do \
 		ACP_MAGIC_PATH= $(BIN)/python -m benchmarks.$$name || exit; echo; done
 	$(MAKE) bench-agents
 

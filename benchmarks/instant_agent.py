@@ -39,6 +39,19 @@ def paced():
             time.sleep(max(0, began + sent / 20_000 - time.monotonic()))
 
 
+def busy(pause):
+    """After 1 s, 500 calls that each start and then end with twenty lines of output."""
+    time.sleep(1)
+    for number in range(500):
+        if number % 25 == 0:
+            yield text(f"{SENTENCE} @{time.time() * 1000:.0f}@\n\n")
+        yield tool(number, kind="execute", status="in_progress")
+        time.sleep(pause)
+        output = {"status": "completed", "rawOutput": f"Line of call {number}\n" * 20}
+        yield {"sessionUpdate": "tool_call_update", "toolCallId": str(number), **output}
+    time.sleep(1)
+
+
 def fix():
     with open("calc.py", "r+") as file:
         mended = file.read().replace("a - b", "a + b")
@@ -64,10 +77,13 @@ ANSWERS = {
     "second": lambda: time.sleep(1) or [text("Hello.")],
     "chunks": lambda: (text(f"w{n:05} ") for n in range(20_000)),
     "markdown": lambda: cut("".join(map(SECTION.format, islice(numbers, 1650))), 7),
+    "huge": lambda: cut("—" + "".join(map(SECTION.format, range(24_000)))[:1_999_000], 100),
     "code": lambda: cut("```python\n" + "x = f(1)\n" * 111_111 + "```", 50),
     "tools": lambda: map(tool, range(2000)),
     "diff": big_diff,
     "paced": paced,
+    "busy": lambda: busy(0.02),
+    "burst": lambda: busy(0),
     "fix": fix,
 }
 

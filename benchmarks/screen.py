@@ -1,4 +1,4 @@
-"""From an agent's chunk to the screen: four columns of 200 kB, in JupyterLab in Chromium."""
+"""From an agent's chunk to the screen, and the page's freezes, in JupyterLab in Chromium."""
 
 import os
 import tempfile
@@ -34,8 +34,8 @@ RESULTS = """() => [found.lags, found.freezes.map(task => [
   task.duration, task.startTime + task.duration >= found.ended])]"""
 
 
-def measure(browser, address, path):
-    write_notebook(path, LOAD, f"%%acp {NAMES}\ngive:paced")
+def watch(browser, address, path, cell):
+    write_notebook(path, LOAD, cell)
     page = browser.new_context(viewport={"width": 1700, "height": 1000}).new_page()
     notebook = Notebook(page, address(path.name), path)
     page.evaluate(WATCH)
@@ -44,6 +44,15 @@ def measure(browser, address, path):
     page.wait_for_timeout(3000)
     lags, freezes = page.evaluate(RESULTS)
     notebook.close()
+    return lags, freezes
+
+
+def measure(browser, address, path):
+    lags, freezes = watch(browser, address, path, f"%%acp {NAMES}\ngive:paced")
+    calls = {
+        pace: watch(browser, address, path, f"%%acp a\ngive:{name}")[1]
+        for name, pace in (("busy", "over 10 s"), ("burst", "at once"))
+    }
     assert len(lags) > 500, "little of the answers was seen"
     return {
         "chunk to screen, median": median(lags),
@@ -51,6 +60,10 @@ def measure(browser, address, path):
         "chunk to screen, worst": max(lags),
         "longest freeze while streaming": max((t for t, end in freezes if not end), default=0),
         "longest freeze at the end": max((t for t, end in freezes if end), default=0),
+        **{
+            f"longest freeze with 500 tool calls {pace}": max((t for t, _ in found), default=0)
+            for pace, found in calls.items()
+        },
     }
 
 

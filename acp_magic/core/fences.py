@@ -6,6 +6,7 @@ open by mistake, so a block goes on past a fence only if that makes it a valid p
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 lazy import ast
 lazy from textwrap import dedent
 
@@ -27,6 +28,7 @@ _COMMENT_OR_STRING = (
 _MAGIC = r"^(\s*+)(?:(?:[\w, ]+= *)?(?:%%?[a-zA-Z]|!(?!=)).*|[\w.]+\?\??)$"
 
 
+@lru_cache(maxsize=64)
 def language_of(info: str) -> str:
     """From what follows an opening fence."""
     return re.split(r"[^\w+#-]", info.lower().lstrip(" {."))[0]

@@ -12,6 +12,7 @@ _ESCAPES = (
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 )
 _HIDDEN = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]"
+_NO_LABEL = re.compile(r"[^A-Za-z0-9+#.-]")
 
 
 def well_formed(text: str) -> str:
@@ -53,14 +54,14 @@ def last_lines(text: str, count: int = 8) -> str:
 
 def fence_for(code: str) -> str:
     """Longer than any fence in it, so that it cannot close its block."""
-    runs = re.findall(r"```+", code)
+    runs = re.findall(r"```+", code) if "```" in code else ()
     return "`" * max([3, *(len(run) + 1 for run in runs)])
 
 
 def fenced(code: str, language: str = "") -> str:
     """As a Markdown block."""
     fence = fence_for(code)
-    label, body = re.sub(r"[^A-Za-z0-9+#.-]", "", language), code.removesuffix("\n")
+    label, body = _NO_LABEL.sub("", language), code.removesuffix("\n")
     return f"{fence}{label}\n{body}\n{fence}"
 
 

@@ -16,6 +16,7 @@ from acp_magic.notebook.stand_ins import Root
 from acp_magic.notebook.tap import Tap
 from acp_magic.notebook.widget_factory import WidgetFactory
 from acp_magic.render import html, styles, wording
+from acp_magic.render.budget import MAX_PROSE
 from acp_magic.render.pages import Pages
 from acp_magic.turns.pending import Choice, Pending, PendingPermission
 from acp_magic.turns.run import Phase, Run
@@ -24,6 +25,8 @@ lazy from acp_magic.render.columns import score_table
 REPAINT_S = 0.05
 _LONG_STREAM = 40
 _QUIET_S = 10
+#: Characters of new answer in one repaint. A flood is shown late, and does not hold up its turn.
+_AT_ONCE = 8000
 
 
 def _state(run: Run) -> str:
@@ -90,7 +93,8 @@ class _Card:
         if self._pages.turn is not turn or self._pages.retractions != turn.retractions:
             self._pages = Pages(turn, self._run.reply.privacy)
         self._plan.value = themed(html.plan(self._pages.plan))
-        pages = [*map(themed, self._pages.render())]
+        is_last_word = self._run.done or self._run.waiting
+        pages = [*map(themed, self._pages.render(MAX_PROSE if is_last_word else _AT_ONCE))]
         for widget, page in zip(self._page_widgets, pages, strict=False):
             widget.value = page
         for page in pages[len(self._page_widgets) :]:

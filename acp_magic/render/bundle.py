@@ -15,12 +15,12 @@ lazy from acp_magic.render.markdown import Document
 _PLAIN = re.compile(r"(?!\d+\.)[^\W_]([^\W_]|[ ,.;?'])*+(?<! )")
 
 
-def _prose(source: str, turn: Turn) -> tuple[str, str, str]:
+def _prose(source: str, turn: Turn) -> tuple[list[Html], str, str]:
     """As HTML, Markdown and text."""
     if _PLAIN.fullmatch(source):  # Loading the parser takes longer than the rest of a short turn.
-        return Html(f"<p>{source}</p>\n"), source, source
+        return [Html(f"<p>{source}</p>\n")], source, source
     document = Document(source, turn)
-    return document.html, document.inert, document.source.strip("\n")
+    return document.sections, document.inert, document.source.strip("\n")
 
 
 def bundle(turn: Turn, *, with_error: bool = True, short: bool = False) -> dict[str, str]:
@@ -33,8 +33,8 @@ def bundle(turn: Turn, *, with_error: bool = True, short: bool = False) -> dict[
     #: The calls and thoughts since the last passage or notice.
     foldable: list[tuple[Block, str]] = []
 
-    def add_to_page(part: str) -> None:
-        page.extend([asides.folded(foldable, turn), part])
+    def add_to_page(*parts: str) -> None:
+        page.extend([asides.folded(foldable, turn), *parts])
         foldable.clear()
 
     def add_aside(block: Block) -> None:
@@ -49,12 +49,12 @@ def bundle(turn: Turn, *, with_error: bool = True, short: bool = False) -> dict[
                 add_aside(block)
         elif (source := budget.prose(block.text)) and not source.isspace():
             as_html, as_markdown, as_text = _prose(source, turn)
-            add_to_page(as_html)
+            add_to_page(*as_html)
             markdown.append(as_markdown)
             text.append(as_text)
     if budget.exceeded:
         add_aside(LEFT_OUT)
-    add_to_page("")
+    add_to_page()
     error = wording.failure(turn) if with_error else ""
     text += plain.outcome_lines(turn)
     markdown += map(inert_line, plain.outcome_lines(turn))

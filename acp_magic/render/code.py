@@ -18,6 +18,7 @@ from acp_magic.render.markup import Html
 MAX_HIGHLIGHTED = 50_000
 # No theme colours plain names or spaces, and they would be half of the page's elements.
 _UNCOLOURED = ("n", "w")
+_FRAME = styles.pre(Html("\0"), "margin:0 0 .8em;border-radius:6px").split("\0")
 
 
 @lru_cache(maxsize=64)
@@ -52,6 +53,10 @@ def _body(code: str, language: str) -> str:
     return escape(code, quote=False)
 
 
+def bare_block(code: str) -> str:
+    style = "margin:0 1em .8em;overflow-x:auto;white-space:pre"
+    return f'<pre style="{style}">{escape(code, quote=False)}</pre>'
+
+
 def code_block(code: str, language: str = "") -> str:
-    body = Html(_body(code, language).removesuffix("\n"))
-    return styles.pre(body, "margin:0 0 .8em;border-radius:6px")
+    return _body(code, language).removesuffix("\n").join(_FRAME)

@@ -2,7 +2,7 @@
 
 import re
 
-_RISKY = r"<|!(?=\[)|(?<=\])[(:](?! ?(?:https?://|mailto:))|`(?=``)|~(?=~~)"
+_RISKY = r"<|!(?=\[)|[(:](?<=\].)(?! ?(?:https?://|mailto:))|`(?=``)|~(?=~~)"
 _RISKY_OR_CODE = re.compile(rf"(?<!`)`(?P<code>[^`\n]+)`(?!`)|{_RISKY}")
 _RISK = re.compile(_RISKY)
 
@@ -20,7 +20,7 @@ def _defuse(match: re.Match[str]) -> str:
 
 def inert_text(text: str) -> str:
     """Tags, images and links other than web links become the characters that spell them."""
-    return _RISKY_OR_CODE.sub(_defuse, text)
+    return _RISKY_OR_CODE.sub(_defuse, text) if _RISK.search(text) else text
 
 
 def inert_line(text: str) -> str:

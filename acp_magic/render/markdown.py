@@ -3,7 +3,9 @@
 Styles are inline and free of CSS variables, as that is what survives in an untrusted notebook.
 """
 
+import re
 from collections.abc import Iterator
+from functools import cache
 from html import escape
 from typing import Any
 
@@ -19,11 +21,15 @@ lazy from acp_magic.render import math
 _SECTION = 16_000
 #: Coloured code is most of a page's elements, and JupyterLab freezes while it scans them all.
 _HIGHLIGHTED_UP_TO = 60_000
+#: Past this, headings and code have less style, which would be half of the output's size.
+_STYLED_UP_TO = 200_000
 _HEADING_SIZES = {"H1": "1.35em", "H2": "1.2em", "H3": "1.08em"}
 _CELL = "max-width:none;padding:.3em 1em .3em .6em"
 #: Without this, a narrow card would wrap a sentence in a cell after every word.
 _WORDY_CELL, _WORDY = "min-width:14em", 40
+_is_special = re.compile(rf"[&<>/{MASK}\x00-\x1f\x7f-\x9f]").search
 _EMPTY = {"SoftBreak": "\n", "HardBreak": "<br>\n", "Rule": "<hr>\n"}
+_BARE_HEADING = "<p><b>", "</b></p>\n"
 _TAGS = {
     "Paragraph": ("<p>", "</p>\n"),
     "HtmlBlock": ("<p>", "</p>\n"),
@@ -45,6 +51,7 @@ _TAGS = {
 }
 
 
+@cache
 def _heading(level: str) -> tuple[str, str]:
     tag, size = level.lower(), _HEADING_SIZES.get(level, "1em")
     style = f"font-size:{size};font-weight:600;margin:.7em 0 .4em"
@@ -56,6 +63,19 @@ def _list(start: int | None) -> tuple[str, str]:
     if start is None:
         return "<ul>\n", "</ul>\n"
     return "<ol>\n" if start == 1 else f'<ol start="{start}">\n', "</ol>\n"
+
+
+def _section(parts: list[str], *, deferred: bool) -> Html:
+    html = "".join(parts)
+    if not deferred:
+        return Html(html)
+    lines = html.count("\n") + len(html) // 200
+    style = f"content-visibility:auto;contain-intrinsic-height:auto {lines}em"
+    return Html(f'<div style="{style}">{html}</div>')
+
+
+def _as_typed(text: str) -> str:
+    return breakable(unmasked(text)) if _is_special(text) else text
 
 
 class Document:
@@ -70,7 +90,11 @@ class Document:
         self._closing: list[str] = []
         self._alignments: tuple[str, ...] = ()
         self._cells = self._links = 0
-        self.html = Html("".join(self._sections()))
+        self.sections = list(self._sections())
+
+    @property
+    def html(self) -> Html:
+        return Html("".join(self.sections))
 
     @property
     def inert(self) -> str:
@@ -84,60 +108,50 @@ class Document:
             position = end
         return "\n\n".join(part for part in parts if part.strip())
 
-    def _sections(self) -> Iterator[str]:
+    def _sections(self) -> Iterator[Html]:
+        """This loop is most of the time that a long answer takes, so it makes few calls."""
         parts: list[str] = []
-        begun_at = 0
+        closing, begun_at = self._closing, 0
         for event, span in self._events:
-            if not self._closing and span["start"] - begun_at > _SECTION:
-                yield self._section(parts, deferred=begun_at > 0)
-                parts, begun_at = [], span["start"]
-            parts.append(self._drawn(event, span))
-        yield self._section(parts, deferred=begun_at > 0)
+            if "Text" in event:
+                text = event["Text"]
+                parts.append(self._text(text) if _is_special(text) else text)
+            elif "End" in event:
+                parts.append(closing.pop())
+                self._links -= event["End"] in ("Link", "Image")
+            elif "Start" not in event:
+                parts.append(self._leaf(event))
+            else:
+                if not closing and span["start"] - begun_at > _SECTION:
+                    yield _section(parts, deferred=begun_at > 0)
+                    parts, begun_at = [], span["start"]
+                start = event["Start"]
+                if "CodeBlock" in start:
+                    parts.append(self._code_block(start, span))
+                else:
+                    tags = (type(start) is str and _TAGS.get(start)) or self._tags(start, span)
+                    parts.append(tags[0])
+                    closing.append(tags[1])
+        yield _section(parts, deferred=begun_at > 0)
 
-    def _section(self, parts: list[str], *, deferred: bool) -> str:
-        html = "".join(parts)
-        if "&#" in self.source:  # A character reference can spell a control character.
-            html = printable(html)
-        if not deferred:
-            return html
-        lines = html.count("\n") + len(html) // 200
-        style = f"content-visibility:auto;contain-intrinsic-height:auto {lines}em"
-        return f'<div style="{style}">{html}</div>'
+    def _text(self, text: str) -> str:
+        parts = [*map(printable, pieces(text))]  # A character reference can spell anything.
+        parts[::2], parts[1::2] = map(breakable, parts[::2]), map(self._revealed, parts[1::2])
+        return "".join(parts)
 
-    def _drawn(self, event: Any, span: Any) -> str:
-        if type(event) is str:
-            return _EMPTY[event]
-        [(kind, content)] = event.items()
-        match kind:
-            case "End":
-                self._links -= content in ("Link", "Image")
-                self._alignments = () if content == "Table" else self._alignments
-                return self._closing.pop()
-            case "Start" if "CodeBlock" in content:
-                return self._code_block(content, span)
-            case "Start":
-                opening, closing = self._tags(content, span)
-                self._closing.append(closing)
-                return opening
-            case "Code":
-                return f"<code>{breakable(unmasked(content))}</code>"
-            case "TaskListMarker":
-                return "☑ " if content else "☐ "
-        if MASK not in content:
-            return breakable(content)
-        return "".join(
-            self._revealed(piece) if number % 2 else breakable(piece)
-            for number, piece in enumerate(pieces(content))
-        )
+    def _leaf(self, event: Any) -> str:
+        if "Code" in event:
+            return f"<code>{_as_typed(event['Code'])}</code>"
+        if "TaskListMarker" in event:
+            return "☑ " if event["TaskListMarker"] else "☐ "
+        return _EMPTY[event] if type(event) is str else _as_typed(*event.values())
 
     def _tags(self, start: Any, span: Any) -> tuple[str, str]:
         match start:
             case "TableCell":
                 return self._cell(span["end"] - span["start"])
-            case str():
-                return _TAGS[start]
             case {"Heading": {"level": level}}:
-                return _heading(level)
+                return _heading(level) if span["start"] <= _STYLED_UP_TO else _BARE_HEADING
             case {"List": first}:
                 return _list(first)
             case {"Table": alignments}:
@@ -166,16 +180,20 @@ class Document:
 
     def _revealed(self, text: str) -> str:
         """What a mask stood for."""
-        if text[0] in "$\\" and len(text) > 2:
+        if text.startswith(("$", "\\")) and len(text) > 2:
             return math.delimited(text)
-        if text[0] in "hf":
+        if text.startswith(("http", "file")):
             return breakable(text).join(self._link(text))
         # A cell has no other way to break a line.
-        return "<br>" if self._alignments and text.startswith("<br") else escape(text)
+        return (
+            "<br>" if text.startswith("<br") and "</tr>" in "".join(self._closing) else escape(text)
+        )
 
     def _code_block(self, start: Any, span: Any) -> str:
         language, text = code_block(start, self._events)
         self._code.append((span["start"], span["end"], fenced(text, language)))
         if language == "math":
             return math.formula(text, display=True)
+        if span["start"] > _STYLED_UP_TO:
+            return code.bare_block(text)
         return code.code_block(text, language if span["start"] <= _HIGHLIGHTED_UP_TO else "")

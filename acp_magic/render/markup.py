@@ -19,17 +19,19 @@ class Html(str):
     __slots__ = ()
 
 
-def _escaped(value: Any, in_tag: bool) -> str:
+def _add(parts: list[str], value: Any, in_tag: bool) -> None:
     if type(value) is Html:
-        return value
-    if isinstance(value, str):
-        return escape(printable(value), quote=in_tag)
-    return "".join([_escaped(part, in_tag) for part in value])
+        parts.append(value)
+    elif isinstance(value, str):
+        parts.append(value and escape(printable(value), quote=in_tag))
+    else:
+        for each in value:
+            _add(parts, each, in_tag)
 
 
 @cache
 def _in_tag(strings: tuple[str, ...]) -> list[bool]:
-    """For each gap. Outside a tag quotes stay as they are, as nbval compares saved markup."""
+    """For each gap."""
     return [before.rfind("<") > before.rfind(">") for before in accumulate(strings[:-1])]
 
 
@@ -47,7 +49,11 @@ def _with_breaks(word: re.Match[str]) -> str:
 
 def markup(template: Template) -> Html:
     """Each value is a string, or an iterable of them, which is joined."""
-    parts = [""] * (2 * len(template.strings) - 1)
-    parts[::2] = template.strings
-    parts[1::2] = map(_escaped, template.values, _in_tag(template.strings), strict=True)
+    first, *later = template.strings
+    parts = [first]
+    for value, in_tag, string in zip(
+        template.values, _in_tag(template.strings), later, strict=True
+    ):
+        _add(parts, value, in_tag)
+        parts.append(string)
     return Html("".join(parts))

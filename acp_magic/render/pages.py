@@ -17,7 +17,7 @@ from acp_magic.core.text import printable
 from acp_magic.core.turn import Block, Passage, Turn
 from acp_magic.recordings.privacy import Privacy
 from acp_magic.render import asides
-from acp_magic.render.budget import LEFT_OUT, Budget
+from acp_magic.render.budget import LEFT_OUT, MAX_PROSE, Budget
 from acp_magic.render.markdown import Document
 
 _FREEZE_AT = 8000
@@ -115,7 +115,7 @@ class Pages:
         self._blocks_seen = 0
         self._fold: _Fold | None = None
         self._passage: Passage | None = None
-        self._chunks_seen = 0
+        self._chunks_seen, self._unread = 0, ""
         self._tail = _Prose(turn, privacy)
         self._budget = Budget()
 
@@ -123,16 +123,18 @@ class Pages:
     def plan(self) -> list[PlanStep]:
         return [PlanStep(*step) for step in self._privacy.redactor.data(self.turn.plan)]
 
-    def render(self) -> list[str]:
-        """There are never fewer pages than before."""
-        self._grow_passage()
+    def render(self, most: int = MAX_PROSE) -> list[str]:
+        """With at most so many characters of new answer; the rest waits for the next call."""
+        most -= self._grow_passage(most)
         for block in self.turn.blocks[self._blocks_seen :]:
+            if self._unread:
+                break
             self._blocks_seen += 1
             if isinstance(block, Passage) and not block.thought:
                 self._passage, self._chunks_seen = block, 0
                 self._tail = _Prose(self.turn, self._privacy)
                 self._add(self._tail)
-                self._grow_passage()
+                most -= self._grow_passage(most)
             elif self._budget.admits_aside():
                 self._add_aside(block)
         pages = ["".join([piece.html() for piece in page]) for page in self._pages]
@@ -160,18 +162,21 @@ class Pages:
         self._budget.aside(aside.html())
         self._add(aside)
 
-    def _grow_passage(self) -> None:
-        """Add what is new to the tail, and freeze what has settled."""
-        if self._passage is None or self._chunks_seen == len(self._passage.chunks):
-            return
-        chunks = self._passage.chunks[self._chunks_seen :]
-        self._tail.source += self._budget.prose("".join(chunks), new_passage=not self._chunks_seen)
-        self._chunks_seen += len(chunks)
-        if self._tail.source.strip():
-            self._fold = None
-        if len(self._tail.source) < _FREEZE_AT:
-            return
-        settled, rest = _split_settled(printable(self._tail.source))
-        if settled:
-            self._tail.source, self._tail = settled, _Prose(self.turn, self._privacy, rest)
-            self._add(self._tail)
+    def _grow_passage(self, most: int) -> int:
+        """Add what is new to the tail. Returns how many characters that was."""
+        if chunks := self._passage and self._passage.chunks[self._chunks_seen :]:
+            self._unread += self._budget.prose("".join(chunks), new_passage=not self._chunks_seen)
+            self._chunks_seen += len(chunks)
+        new, self._unread = self._unread[:most], self._unread[most:]
+        if new:
+            self._tail.source += new
+            self._fold = self._fold if new.isspace() else None
+            self._freeze_settled()
+        return len(new)
+
+    def _freeze_settled(self) -> None:
+        if len(self._tail.source) >= _FREEZE_AT:
+            settled, rest = _split_settled(printable(self._tail.source))
+            if settled:
+                self._tail.source, self._tail = settled, _Prose(self.turn, self._privacy, rest)
+                self._add(self._tail)

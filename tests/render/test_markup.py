@@ -21,4 +21,4 @@ def test_whatever_is_not_markup_is_text():
 def test_plain_text_looks_as_it_would_from_the_parser(text):
     turn = Turn("fake", "Fake", "prompt", "/folder")
     document = Document(text, turn)
-    assert _prose(text, turn)[:2] == (document.html, document.inert)
+    assert _prose(text, turn)[:2] == (document.sections, document.inert)
