@@ -13,9 +13,11 @@ from acp_magic.render.styles import BOX, CODE, FAINT, LINE, SCROLLING
 
 #: So many finished calls, with only thoughts between them, fold into one line.
 FOLDED_FROM = 4
+#: With more calls, rows have almost no style, as JupyterLab freezes while it parses each one.
+_STYLED_CALLS = 100
 _MAX_OUTPUT = 20_000
 _MAX_FOLDED = 200_000
-#: A sub-agent's calls are drawn again whenever one changes, so past this they are bare rows.
+#: A sub-agent's calls are drawn again whenever one changes, so past this they have no body.
 _MAX_NESTED = 300_000
 _ROW = Html("padding:3px 10px;overflow-wrap:break-word")
 
@@ -51,24 +53,32 @@ def _notice(event: Notice) -> Html:
     return markup(t'<div style="{FAINT};margin:0 0 .6em"><em>{wording.notice(event)}</em></div>')
 
 
-def _tool_body(call: ToolCall, turn: Turn) -> str:
+def _tool_body(call: ToolCall, turn: Turn, *, styled: bool) -> str:
     if call.diffs and call.status != "failed":
         return diffs(call.diffs, turn.cwd)
     output = abridged(call.output.strip("\n"), _MAX_OUTPUT)
     ran = call.command or wording.python_of(call)
     if ran and ran != wording.tool_title(call, turn):
         output = f"{abridged(ran, _MAX_FOLDED)}\n\n{output}".rstrip()
-    return output and styles.pre(output, SCROLLING)
+    return output and (styles.pre(output, SCROLLING) if styled else styles.bare_pre(output))
 
 
-def _tool_row(call: ToolCall, turn: Turn, *, bare: bool = False) -> Html:
+def _tool_row(call: ToolCall, turn: Turn, *, with_body: bool = True) -> Html:
     remark, title = wording.tool_remark(call), Html(breakable(wording.tool_title(call, turn)))
+    styled = len(turn.tools) <= _STYLED_CALLS
+    body = _tool_body(call, turn, styled=styled) if with_body else ""
+    if not styled:
+        sign = wording.MARKS[call.status] if call.status == "completed" else mark(call.status)
+        row = t"{sign} {title}{remark and f' ({remark})'}"
+        folded_row = t"<details><summary>" + row + t"</summary>{body}</details>"
+        return markup(folded_row if body else t"<div>" + row + t"</div>")
     emphasis = f"color:{styles.AMBER};font-size:.9em" if remark == "unasked" else FAINT
-    aside = remark and markup(t' <span style="{emphasis};margin-left:.6em">{remark}</span>')
-    row = markup(t'{mark(call.status)}<code style="{CODE}">{title}</code>{aside}')
+    note = remark and markup(t' <span style="{emphasis};margin-left:.6em">{remark}</span>')
     # In a private copy, the turn's whole patch follows.
     unfolded = call.status == "completed" and is_small(call.diffs) and not turn.changes
-    return fold(row, "" if bare else _tool_body(call, turn), unfolded)
+    return fold(
+        markup(t'{mark(call.status)}<code style="{CODE}">{title}</code>{note}'), body, unfolded
+    )
 
 
 def _tool(call: ToolCall, turn: Turn) -> Html:
@@ -78,7 +88,7 @@ def _tool(call: ToolCall, turn: Turn) -> Html:
         return _tool_row(call, turn)
     rows, size = [], 0
     for nested in calls:
-        rows.append((nested, _tool_row(nested, turn, bare=size > _MAX_NESTED)))
+        rows.append((nested, _tool_row(nested, turn, with_body=size <= _MAX_NESTED)))
         size += len(rows[-1][1])
     frame = f"border-left:2px solid {LINE};margin:0 0 0 1em;padding:0 0 0 .8em"
     more = rest and _notice(Notice(rest))

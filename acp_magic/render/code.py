@@ -53,10 +53,5 @@ def _body(code: str, language: str) -> str:
     return escape(code, quote=False)
 
 
-def bare_block(code: str) -> str:
-    style = "margin:0 1em .8em;overflow-x:auto;white-space:pre"
-    return f'<pre style="{style}">{escape(code, quote=False)}</pre>'
-
-
 def code_block(code: str, language: str = "") -> str:
     return _body(code, language).removesuffix("\n").join(_FRAME)

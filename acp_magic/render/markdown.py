@@ -20,7 +20,7 @@ lazy from acp_magic.render import math
 #: The browser lays out each later section only when it is scrolled to.
 _SECTION = 16_000
 #: Coloured code is most of a page's elements, and JupyterLab freezes while it scans them all.
-_HIGHLIGHTED_UP_TO = 60_000
+_HIGHLIGHTED_UP_TO, _HIGHLIGHTED_BLOCKS = 60_000, 200
 #: Past this, headings and code have less style, which would be half of the output's size.
 _STYLED_UP_TO = 200_000
 _HEADING_SIZES = {"H1": "1.35em", "H2": "1.2em", "H3": "1.08em"}
@@ -195,5 +195,6 @@ class Document:
         if language == "math":
             return math.formula(text, display=True)
         if span["start"] > _STYLED_UP_TO:
-            return code.bare_block(text)
-        return code.code_block(text, language if span["start"] <= _HIGHLIGHTED_UP_TO else "")
+            return styles.bare_pre(text)
+        coloured = span["start"] <= _HIGHLIGHTED_UP_TO and len(self._code) <= _HIGHLIGHTED_BLOCKS
+        return code.code_block(text, language if coloured else "")

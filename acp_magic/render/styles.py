@@ -37,6 +37,11 @@ def columns(count: int) -> str:
     return f"display:grid;gap:12px;{';'.join(grids)}"
 
 
+def bare_pre(content: str) -> Html:
+    """For when there are too many to style each in full."""
+    return markup(t'<pre style="overflow:auto;white-space:pre">{content}</pre>')
+
+
 def pre(content: object, style: str = "margin:0", *, wrapped: bool = False) -> Html:
     """Code keeps its lines, and scrolls. What the user must read to its end is `wrapped`."""
     lines = _WRAPPED if wrapped else "white-space:pre"

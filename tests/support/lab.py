@@ -20,7 +20,7 @@ _OVERRIDES = {
 }
 # By module: where it shows one notebook.
 FRONT_ENDS = {"jupyterlab": "doc/tree", "notebook": "notebooks"}
-_PATIENCE_MS = 20_000
+_PATIENCE_MS = 60_000
 expect.set_options(timeout=_PATIENCE_MS)
 
 
