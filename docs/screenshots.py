@@ -6,6 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from tests.support.answers import ANSWER, register, work
 from tests.support.lab import Notebook, chromium, jupyterlab, write_notebook
 
 DOCS = Path(__file__).parent
@@ -15,12 +16,23 @@ SCENES = {
         "%%acp demo:brief,demo:thorough --check names_the_gaps --out race\nSummarise sales.csv",
         ".acp-columns",
     ),
+    "answers": (
+        "%%acp one,two,three --check is_complete\nexec(open('work.py').read())",
+        ".acp-columns",
+    ),
     "permission": (
         "%%acp demo\nWrite notes.md: # Sales\nOne row has no region, so groupby drops it.",
         ".acp-question button",
     ),
 }
-SET_UP = "%load_ext acp_magic\ndef names_the_gaps(reply): return 'missing' in reply.text"
+SET_UP = f"""%load_ext acp_magic
+import acp_magic as acp
+{register("one", "two", "three")}
+def names_the_gaps(reply): return "missing" in reply.text
+def is_complete(reply): return "Backfill" in reply.text"""
+WORK = (
+    f"{work()}say({ANSWER!r}[: {ANSWER.index('The gap')} if os.environ['NAME'] == 'two' else None])"
+)
 TIDY = """
 .jp-cell-toolbar, .jp-Collapser { visibility: hidden !important }
 .jp-Cell { outline: none !important; box-shadow: none !important }
@@ -32,12 +44,14 @@ def take(browser, address, folder, theme, scene):
     cell, ready = SCENES[scene]
     write_notebook(folder / "sales.ipynb", SET_UP, cell, "")
     (folder / "notes.md").write_text("# Sales\nTo do: find out why the totals differ.\n")
-    size = {"width": 1060, "height": 1300}
+    (folder / "work.py").write_text(WORK)
+    size = {"width": 1060, "height": 1500}
     page = browser.new_context(viewport=size, color_scheme=theme, device_scale_factor=2).new_page()
     notebook = Notebook(page, address("sales.ipynb"), folder / "sales.ipynb")
     page.add_style_tag(content=TIDY)
     notebook.run_all()
     expect(page.locator(ready).first).to_be_visible()
+    page.wait_for_timeout(1500)  # For the math.
     notebook.cell(1).screenshot(path=DOCS / "images" / f"{scene}-{theme}.png")
     notebook.close()
 

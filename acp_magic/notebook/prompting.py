@@ -119,12 +119,11 @@ class Prompter:
         ]
         if blocks:
             self._shell.set_next_input("\n\n".join(blocks).rstrip("\n"), replace=False)
-        # For nbval, a replay prints what the first run did; with version 1 that was nothing.
-        if not answers or any(run.place and run.place.is_version_1 for run in runs):
+        if not answers:
             return
         if not any(reply.code for reply in answers):
             print("The answer has no Python code to put in a cell.", file=sys.stderr)
-        elif any(reply.shown for reply in answers):
+        elif any(reply.shown for reply in answers):  # For nbval, on the first run too.
             print(_CODE_WHEN_RECORDED)
 
     def _keep[T](self, result: T, options: Options) -> T:

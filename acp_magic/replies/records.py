@@ -204,14 +204,10 @@ class Place:
         if self.answer is None:
             return None
         record, privacy, check = self.answer.record, self._reply.privacy, self._reply.turn.check
-        stored = paths.shortened(record["turn"])
-        # A notebook that was saved with version 1 must still pass nbval, so its cards stay.
-        turn = self._decoded(
-            self.answer, stored if self.is_version_1 else privacy.redactor.turn(stored)
-        )
+        turn = self._decoded(self.answer, privacy.redactor.turn(paths.shortened(record["turn"])))
         turn.cwd = "."
         by = {call.decided_by for call in turn.tools.values() if call.status == "denied"}
-        if by & {"user", "nobody", "on_permission"} and not self.is_version_1:
+        if by & {"user", "nobody", "on_permission"}:
             turn.add(ev.Notice(_DENIED))
         if check:
             name, output, problem = privacy.public((check.check, check.output, check.problem))

@@ -1,6 +1,7 @@
 """Several agents on one prompt."""
 
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import acp_magic as acp
+from acp_magic.render import styles
 from tests.support.helpers import SCRIPTED, eventually, is_running
 
 ME = "os.environ['ME']"
@@ -230,3 +232,14 @@ def test_a_command_cannot_score_agents_that_share_a_folder(client):
     with pytest.raises(acp.BadInput, match="Add --isolate"):
         client.compare("a,b", "say('x')", check="true")
     assert client.manager.sessions() == []
+
+
+def test_the_scores_come_first_without_the_users_time_and_a_failed_check_is_red(client):
+    race = client.compare("a,b", "say('x')", check=lambda reply: reply.turn.agent == "a")
+    turn = race["a"].redacted
+    turn.duration_s, turn.waiting_s = 42.5, 40
+    forms = race._repr_mimebundle_()
+    assert forms["text/plain"].split("\n")[1].split() == ["a", "ok", "passed", "2.5", "s"]
+    assert "Done in 2.5 s · 40.0 s more waiting for you" in forms["text/plain"]
+    assert forms["text/html"].index("<table") < forms["text/html"].index("acp-card")
+    assert re.findall(r'color:(#\w+)">●', forms["text/html"]) == [styles.GREEN, styles.RED]

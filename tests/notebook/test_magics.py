@@ -1,6 +1,7 @@
 """The magics in a real kernel, run unattended."""
 
 import json
+from html import unescape
 
 from tests.support.helpers import SCRIPTED
 
@@ -211,3 +212,35 @@ def test_the_small_magics_parse_and_explain_their_flags_as_the_large_one_does(ke
     assert kernel.run("%acp_record").text.startswith("Recording to a b.jsonl, in record mode: 0")
     told = kernel.value("get_ipython().find_line_magic('acp_record').__doc__")
     assert "--prune \n        Drop this notebook's turns" in told
+
+
+def test_show_draws_the_latest_turns_and_a_comparison_as_one(kernel):
+    assert "nothing to show" in kernel.run("%acp_show").error
+    drawn = [
+        kernel.run(cell).outputs[0]
+        for cell in ("%acp fake say('a')", "%acp fake,demo say('b')", "%acp fake say('c')")
+    ]
+    assert kernel.run("%acp_show").outputs == drawn[-1:]
+    assert kernel.run("%acp_show 99").outputs == drawn
+    assert all("a number of turns" in kernel.run(f"%acp_show {n}").error for n in ("0", "x", "1 2"))
+
+
+def test_a_sum_says_that_it_is_partial_and_kill_says_what_had_ended(kernel):
+    def totals():
+        kernel.run("table = %acp_sessions")
+        return kernel.value("table[['tokens', 'partial']].to_numpy().tolist()")
+
+    kernel.run("%acp fake say('a'); raw(spending(10, 5, 0.5))")
+    assert totals() == [[15, False]]
+    kernel.run("%acp fake say('b')")
+    assert totals() == [[15, True]]
+    assert kernel.value("acp.metrics().turn.tolist()") == [1, 2]
+    assert kernel.run("%acp_kill fake-1 fake").text == "Ended fake-1.\nfake had already ended.\n"
+
+
+def test_install_hints_are_shown_whole(kernel):
+    [output] = kernel.run("agents = %acp_agents\nagents[['name', 'hint']]").outputs
+    longest = kernel.value("max(agents.hint.dropna(), key=len)")
+    assert len(longest) > 50
+    assert longest in output["text/plain"]
+    assert longest in unescape(output["text/html"])

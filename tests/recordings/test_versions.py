@@ -1,6 +1,7 @@
 """What an earlier release recorded replays as it did. Those of version 1 are from Python 3.11."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -27,9 +28,12 @@ def test_every_kind_of_call_gives_the_card_that_it_gave(client, old, version, mo
     with client.recording(old, mode):
         replies = list(samples.replies(client))
     assert [reply.replayed for reply in replies] == [True] * 18
-    assert [*map(samples.card, replies)] == json.loads(
-        sample.with_suffix(".cards.json").read_text()
-    )
+    # The first release gave no note on a denied request.
+    note = re.compile(r"\(A request was denied when .*\n\n")
+    then = json.loads(sample.with_suffix(".cards.json").read_text())
+    assert [note.sub("", samples.card(reply)) for reply in replies] == [
+        note.sub("", c) for c in then
+    ]
     assert old.read_bytes().startswith(sample.read_bytes())
     assert replies[0].apply() == ["a.txt"]
 

@@ -1,7 +1,10 @@
+import io
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from acp_magic.core import events as ev
 from acp_magic.core.turn import Turn
@@ -96,3 +99,11 @@ def test_without_matplotlib_the_error_says_what_to_install():
     code = "import sys; sys.modules['matplotlib'] = None; import acp_magic.render.plots"
     failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'AcpError: Plots need matplotlib. Run: %pip install "acp-magic[plot]"' in failed.stderr
+
+
+def test_a_chart_reads_on_a_dark_page_and_on_a_light_one():
+    for chart in (timeline({"a": busy_turn()}), pass_rates(summarise(metrics(a="+ -")))):
+        pixels = np.asarray(Image.open(io.BytesIO(chart._repr_png_()[0])))
+        assert (pixels[..., 3] == 0).mean() > 0.5
+        brightness = pixels[pixels[..., 3] == 255][:, :3].mean(axis=1)
+        assert 60 < brightness.min() <= brightness.max() < 200

@@ -1,12 +1,15 @@
 """Transcripts, comparisons and batches as files for other people."""
 
+import re
 import resource
 import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+from matplotlib.figure import Figure
 
 import acp_magic as acp
 from acp_magic.core.errors import BadInput
@@ -195,3 +198,63 @@ def test_a_file_that_is_replaced_keeps_its_links_and_its_mode(session, folder):
     export_replies([session.ask("say('hi')")], link)
     assert "# Transcript" in real.read_text()
     assert real.stat().st_mode & 0o777 == 0o600
+
+
+@both_forms
+def test_attachments_are_there_without_secrets_or_left_out(client, name, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", SECRET)
+    Path("notes.txt").write_text(f"what-was-attached {SECRET} {HOSTILE}")
+    options = {"attach": ["notes.txt"]}
+    for result in (
+        client.ask("fake", "say('a')", **options),
+        client.compare("fake,other", "say('a')", **options),
+        client.batch(["say('a')"], "fake", **options),
+    ):
+        page = Page(result.export(name))
+        assert "what-was-attached [redacted" in page.text
+        assert (SECRET in page.source, page.all("script"), page.all("img")) == (False, [], [])
+        assert "notes.txt" not in result.export(name, attachments=False).read_text()
+
+
+@both_forms
+def test_an_attached_figure_is_in_the_file(client, fake, name):
+    fake("HELLO['agentCapabilities'] = {'promptCapabilities': {'image': True}}")
+    reply = client.ask("fake", "say('a')", attach={"chart": Figure()})
+    [image] = Page(reply.export(name)).all("img")
+    assert image["src"].startswith("data:image/png;base64,iVBOR")
+
+
+@both_forms
+def test_a_follow_up_has_its_earlier_turns(client, name):
+    race = client.compare("fake,other", "say('fir' + 'st')")
+    race["other"].session.ask("say('as' + 'ide'); os._exit(3)", no_raise_error=True)
+    later = race.ask("say('la' + 'st')")
+    assert re.findall("first|aside|last", Page(later.export(name)).text) == [
+        *("first", "first", "aside", "last", "last")
+    ]
+    assert re.findall("first|aside|last", Page(later["fake"].export(name)).text) == [
+        "first",
+        "last",
+    ]
+    assert re.findall("first|aside|last", Page(race["fake"].export(name)).text) == ["first"]
+
+
+@both_forms
+def test_a_batch_has_the_tasks_own_columns(client, name):
+    tasks = pd.DataFrame({"prompt": ["say('a')"] * 2, "area": ["<b>joins", None], "owner": [3, 4]})
+    text = Page(client.batch(tasks, "fake").export(name)).text
+    assert re.findall(r"(area|owner)(?:: )?(<b>joins|\d|None|nan)", text) == [
+        *(("area", "<b>joins"), ("owner", "3"), ("owner", "4"))
+    ]
+
+
+def test_the_magic_takes_a_background_result_and_refuses_a_name_of_two_things(kernel, folder):
+    kernel.run("%%acp fake --bg --out later\nwait_for('go'); say('la' + 'te')")
+    assert "still running" in kernel.run("%acp_export a.md later").error
+    (folder / "go").touch()
+    assert not kernel.run("later.result()\n%acp_export a.md later").error
+    assert "late\n" in (folder / "a.md").read_text()
+    kernel.run("%acp fake --session later say('other')")
+    error = kernel.run("%acp_export b.md later").error
+    assert all(way in error for way in ("later.result().export('b.md')", "fake-2"))
+    assert not (folder / "b.md").exists()
