@@ -17,7 +17,7 @@ SCENES = {
         ".acp-columns",
     ),
     "answers": (
-        "%%acp one,two,three --check is_complete\nexec(open('work.py').read())",
+        "%%acp one,two --check is_complete\nexec(open('work.py').read())",
         ".acp-columns",
     ),
     "permission": (
@@ -27,7 +27,7 @@ SCENES = {
 }
 SET_UP = f"""%load_ext acp_magic
 import acp_magic as acp
-{register("one", "two", "three")}
+{register("one", "two")}
 def names_the_gaps(reply): return "missing" in reply.text
 def is_complete(reply): return "Backfill" in reply.text"""
 WORK = (

@@ -26,6 +26,9 @@ code {{ font: .9em ui-monospace, Menlo, Consolas, monospace }}
 math {{ font-size: 1.15em }}
 math[display=block] {{ margin: .6em 0 }}
 table {{ border-collapse: collapse; font-variant-numeric: tabular-nums }}
+/* A phone has no scroll bar, so a shadow says that a table goes on. Paper covers it at the end. */
+div:has(> table) {{ background: linear-gradient(var(--paper) 0 0) right / 16px 100% no-repeat local,
+  linear-gradient(to left, {GREY}99, transparent) right / 14px 100% no-repeat }}
 th, td {{ border-bottom: 1px solid {LINE} }}
 footer {{ {FAINT}; margin-top: 2.5em }}
 .note {{ margin: .2em 0; overflow-wrap: break-word }}

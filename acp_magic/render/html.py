@@ -8,7 +8,7 @@ from acp_magic.core.turn import ToolCall, Turn
 from acp_magic.render import styles, wording
 from acp_magic.render.asides import fold, mark
 from acp_magic.render.diffs import diffs, is_small
-from acp_magic.render.markup import Html, markup
+from acp_magic.render.markup import Html, breakable, markup
 from acp_magic.render.styles import BOX, FAINT, LINE, SCROLLING
 
 
@@ -60,9 +60,11 @@ def _check(checked: Checked) -> Html:
 
 
 def question(call: ToolCall, grants: Sequence[str], turn: Turn) -> Html:
-    subject = revealed(wording.request_subject(call, turn))
-    rules = Html(", ".join(markup(t"<code>{revealed(rule)}</code>") for rule in grants))
-    granted = markup(t'<div style="{FAINT}">Allowing for this session grants {rules}</div>')
+    subject = Html(breakable(revealed(wording.request_subject(call, turn))))
+    rules = Html(", ".join(f"<code>{breakable(revealed(rule))}</code>" for rule in grants))
+    granted = markup(
+        t'<div style="{FAINT};overflow-wrap:anywhere">Allowing for this session grants {rules}</div>'
+    )
     return markup(
         t'<div style="margin:0 0 .5em"><strong>{wording.request_heading(call, turn)}</strong></div>'
         t'<div style="{BOX}">{subject and styles.pre(subject, SCROLLING, wrapped=True)}'
