@@ -1,7 +1,8 @@
-"""Fenced blocks as their writer meant them: a fence inside a Python string does not end one.
+"""Fenced blocks as their writer meant them, rewritten so that a parser agrees.
 
-Markdown wants a longer fence around such code, but models seldom write it. A string may also be
-open by mistake, so a block goes on past a fence only if that makes it a valid program.
+A fence inside a Python string does not end one. Markdown wants a longer fence around such code, but
+models seldom write it. A string may also be open by mistake, so a block goes on past a fence only
+if that makes it a valid program. Nor does a line at the margin end a block that began in a list.
 """
 
 import re
@@ -60,6 +61,20 @@ def _closes(opening: re.Match[str], fence: re.Match[str] | None) -> bool:
     )
 
 
+def _lines(opening: re.Match[str], end: int) -> Iterator[re.Match[str]]:
+    """Those after the opening. Group 1 is without the margin, as far as the first line has one."""
+    text, blank = opening.string, r"[ \t>]" if ">" in opening["lead"] else r"[ \t]"
+    first = re.compile(rf"(?:{blank}*+\n)*+({blank}*+)").match(text, opening.end())
+    width = min(len(opening["lead"]), len(first[1]) if first else 0)
+    return re.compile(rf"\n{blank}{{0,{width}}}(.*)").finditer(text, opening.end() - 1, end)
+
+
+def _rewritten(opening: re.Match[str], lines: list[str]) -> str:
+    margin, fence = re.sub(r"[^>\t]", " ", opening["lead"]), fence_for("\n".join(lines))
+    first = opening["lead"] + fence + language_of(opening["info"])
+    return f"\n{margin}".join([first, *lines, fence])
+
+
 class _Splitter:
     def __init__(self, text: str) -> None:
         self._text, self._allowance = text, _PASSES * len(text)
@@ -67,21 +82,27 @@ class _Splitter:
     def __iter__(self) -> Iterator[tuple[str, str]]:
         text, position = self._text, 0
         while opening := _OPENING.search(text, position):
-            fences = _CLOSING.finditer(text, opening.end() - 1)
-            end = next((fence.end() for fence in fences if _closes(opening, fence)), len(text))
-            block = text[opening.start() : end]
-            if ('"""' in block or "'''" in block) and language_of(opening["info"]) in PYTHON:
-                block, end = self._whole_program(opening, end) or (block, end)
-            yield text[position : opening.start()], block
-            position = end
+            prose, (block, position) = text[position : opening.start()], self._block(opening)
+            yield prose, block
         yield text[position:], ""
+
+    def _block(self, opening: re.Match[str]) -> tuple[str, int]:
+        """Its text, and where it ends."""
+        fences = _CLOSING.finditer(self._text, opening.end() - 1)
+        closing = next((fence for fence in fences if _closes(opening, fence)), None)
+        end = closing.end() if closing else len(self._text)
+        block = self._text[opening.start() : end]
+        has_string = ('"""' in block or "'''" in block) and language_of(opening["info"]) in PYTHON
+        if has_string and (whole := self._whole_program(opening, end)):
+            return whole
+        if closing and opening["lead"]:
+            block = _rewritten(opening, [line[1] for line in _lines(opening, closing.start())])
+        return block, end
 
     def _whole_program(self, opening: re.Match[str], end: int) -> tuple[str, int] | None:
         """The block as far as the first fence that is in no string, if that is past `end`."""
-        margin = re.sub(r"[^>\t]", " ", opening["lead"])
-        line_of_code = re.compile(rf"\n[ \t{'>' * ('>' in margin)}]{{0,{len(margin)}}}(.*)")
-        lines, python, quote, reached = [], [], "", opening.end() - 1
-        for found in line_of_code.finditer(self._text, reached):
+        lines, python, quote, reached = [], [], "", 0
+        for found in _lines(opening, len(self._text)):
             reached = found.end()
             self._allowance -= len(found[0])
             if self._allowance < 0:
@@ -93,11 +114,16 @@ class _Splitter:
             quote = _left_open(quote + python[-1])
         if reached <= end or quote or not _is_program(python):
             return None
-        fence = fence_for("\n".join(lines))
-        first = opening["lead"] + fence + language_of(opening["info"])
-        return f"\n{margin}".join([first, *lines, fence]), reached
+        return _rewritten(opening, lines), reached
 
 
 def prose_and_code(text: str) -> Iterator[tuple[str, str]]:
-    """The text as pairs of prose and the fenced block after it, whose fence is long enough."""
+    """The text as pairs of prose and the fenced block after it."""
     return iter(_Splitter(text))
+
+
+def open_fence(text: str) -> str:
+    """The opening line of the block that the text ends in, without its margin; or nothing."""
+    *pairs, (last_prose, _) = prose_and_code(f"{text}\n.")
+    opening = None if last_prose else _OPENING.match(pairs[-1][1])
+    return f"{opening['fence']}{language_of(opening['info'])}\n" if opening else ""

@@ -22,10 +22,11 @@ _KINDS = (
     r"``.+?``",
     r"`[^`\n]++`",
     # On lines of their own, dollars may also hold empty lines.
-    r"\$\$[ \t]*\n(?:[^$`\\]|\\[\s\S]){1,4000}+\$\$",
-    rf"\$\$(?:{_TEX}|\\?\n(?!\s*\n)){{1,4000}}+\$\$",
-    # Not prices, a unit in brackets, or the shell's variables.
-    rf"\$(?<![\d$]\$)(?![\s)]){_TEX}{{1,2000}}+(?<![\s(])\$(?![\d$])(?!(?<=[:/|,=.;-]\$)[\w{{(])",
+    r"\$\$[ \t]*\n(?:[^$`\\]|\\[\s\S]|\$(?!\$)){1,4000}+\$\$",
+    rf"\$\$(?:{_TEX}|\\?\n(?!\s*\n)|\$(?!\$)){{1,4000}}+\$\$",
+    # Not prices, a unit in brackets, a column in R, or the shell's variables.
+    rf"\$(?:(?<![A-Za-z\d$]\$)|(?=[_^\\]))(?![\s)]){_TEX}{{1,2000}}+(?<![\s(])\$"
+    r"(?![\d$])(?!(?<=[:/|,=.;-]\$)[\w{(])",
     r"\\\((?:[^`\\\n]|\\[^()\n]|\n(?!\s*\n)){1,2000}+\\\)",
     r"\\\[(?:[^`\\]|\\[^\[\]]){1,4000}+\\\]",
     *(
@@ -37,6 +38,8 @@ _KINDS = (
     r"<(?<!\]\(<)(?<!\]: <)(?=[A-Za-z/!?])(?![\w.+-]++[:@][^\s<>]++>)",
 )
 _MISREAD = re.compile("|".join(_KINDS))
+_TABLE = re.compile(r"(?m)^((?=.*\|).*+\n(?=.*\|)(?=.*-)[ \t>|:-]++$(?:\n(?=.*\|).*+)*+)")
+_BAR = re.compile(r"(?<!\\)\|")
 _parser = Markdown(
     options=Options.ENABLE_TABLES | Options.ENABLE_STRIKETHROUGH | Options.ENABLE_TASKLISTS
 )
@@ -55,7 +58,7 @@ _PIPE = _hidden("|")
 def _mask(found: re.Match[str]) -> str:
     text = found[0]
     if text[0] == "`":
-        return re.sub(r"(?<!\\)\|", _PIPE, text) if "|" in text else text
+        return _BAR.sub(_PIPE, text) if "|" in text else text
     if text[0] == "\\" and len(text) == 2:
         return text
     if text[1:2] == "[" and not re.search(r"[\s=^_\\]", text[2:-2]):
@@ -63,9 +66,30 @@ def _mask(found: re.Match[str]) -> str:
     return _hidden(text)
 
 
+def _cell_count(row: str) -> int:
+    return len(_BAR.split(row.strip(" \t>").removeprefix("|").removesuffix("|")))
+
+
+def _masked_table(table: str) -> str:
+    """No mask spans two rows, and one spans a bar only in a row that has too many."""
+    rows = table.split("\n")
+    columns = _cell_count(rows[1])
+    parts = ([row] if _cell_count(row) > columns else _BAR.split(row) for row in rows)
+    return "\n".join("|".join([_MISREAD.sub(_mask, part) for part in row]) for row in parts)
+
+
+def _masked_prose(prose: str) -> str:
+    if "|" not in prose:
+        return _MISREAD.sub(_mask, prose)
+    parts = _TABLE.split(prose)
+    parts[::2] = [_MISREAD.sub(_mask, part) for part in parts[::2]]
+    parts[1::2] = map(_masked_table, parts[1::2])
+    return "".join(parts)
+
+
 def masked(text: str) -> str:
     pairs = prose_and_code(text.replace(MASK, "\ufffd"))
-    return "".join([_MISREAD.sub(_mask, prose) + code for prose, code in pairs])
+    return "".join([_masked_prose(prose) + code for prose, code in pairs])
 
 
 def pieces(text: str) -> list[str]:

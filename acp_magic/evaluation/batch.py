@@ -36,7 +36,7 @@ class Batch:
         self.interrupted = False
 
     def add(self, result: Result) -> None:
-        self._results[result.order] = result
+        self._results[result.order], result.reply.part_of = result, self
 
     @property
     def results(self) -> list[Result]:

@@ -74,7 +74,7 @@ class Comparison(Mapping[str, Reply[Session]]):
 
     def diff(self, a: str, b: str) -> DiffText:
         """How b's answer differs from a's; and under --isolate, each file as they left it."""
-        return difference({a: self[a].redacted, b: self[b].redacted})
+        return difference({name: self[name].public_turn() for name in (a, b)})
 
     def plot(self) -> Figure:
         """A timeline of start-up, thinking, tools, waiting and writing."""
@@ -138,7 +138,7 @@ def _begin(
     ]
     comparison = Comparison({t: run.reply for t, run in zip(sessions, runs, strict=True)})
     for run in runs:
-        run.reply.compared = comparison
+        run.reply.part_of = comparison
     return comparison, runs
 
 

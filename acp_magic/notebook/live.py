@@ -136,7 +136,7 @@ class LiveCards:
             head = factory.make(widgets.HTML, HEAD, _dom_classes=["acp-unseen"])
             row = factory.box("acp-row", *(card.box for card in self._cards))
             everything = factory.box("acp-cards", head, self.presence.probes, self._table, row)
-            self.root = Root(tap, everything, "%acp_show draws it again")
+            self.root = Root(tap, everything)
 
     def _stop(self, run: Run) -> None:
         if not run.done:

@@ -154,7 +154,7 @@ class AcpMagics(Settings):  # type: ignore[misc]
             %acp_show
             %acp_show 3
 
-        A comparison counts as one.
+        A comparison or a batch counts as one.
         """
         show_latest(self.store, words)
 

@@ -23,7 +23,7 @@ def progress_widget(kernel: Any) -> Iterator[Callable[[str, Batch], None]]:
     factory = WidgetFactory(tap)
     with factory.together():
         line = factory.make(widgets.HTML)
-        root = Root(tap, line, "acp.load() has it")
+        root = Root(tap, line)
     result: Callable[[], dict[str, str]] = dict
 
     def replace(text: str, batch: Batch) -> None:

@@ -12,7 +12,7 @@ def show_latest(store: SessionStore, words: Sequence[str]) -> None:
     count = " ".join(words) or "1"
     if not (count.isdecimal() and len(count) < 10 and int(count)):
         raise BadInput(f"%acp_show takes a number of turns, such as 3, not {count!r}.")
-    results = {id(result): result for r in store.replies for result in [r.compared or r]}
-    if not results:
+    newest_first = {id(result): result for r in store.replies[::-1] for result in [r.part_of or r]}
+    if not newest_first:
         raise BadInput("There is nothing to show yet: no turn has ended in this kernel.")
-    display(*list(results.values())[-int(count) :])
+    display(*list(newest_first.values())[: int(count)][::-1])

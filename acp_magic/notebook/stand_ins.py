@@ -15,13 +15,13 @@ from acp_magic.notebook.tap import Tap
 from acp_magic.notebook.widget_factory import WidgetFactory
 
 _KEPT = 8
+_NOT_SAVED = "The page was reloaded, so this is not saved. %acp_show draws it again."
 
 
 class Root:
     """The root of some live widgets, which can outlast them."""
 
-    def __init__(self, tap: Tap, content: Any, way_back: str) -> None:
-        self._note = f"The page was reloaded, so this is not saved: {way_back}."
+    def __init__(self, tap: Tap, content: Any) -> None:
         self._loads = tap.loads
         self._tap, self._factory = tap, WidgetFactory(tap)
         self._root = self._factory.box("acp-root", content)
@@ -42,7 +42,7 @@ class Root:
             latest.popleft().close()
 
     def show(self) -> None:
-        shown = [data, {"text/plain": self._note}] if (data := self._output()) else []
+        shown = [data, {"text/plain": _NOT_SAVED}] if (data := self._output()) else []
         outputs = [{"output_type": "display_data", "data": d, "metadata": {}} for d in shown]
         if outputs != self._shown:
             with self._factory.together():

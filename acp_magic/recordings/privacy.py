@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path, PurePath
+lazy from urllib.parse import quote
 
 from acp_magic.core.data import strings_in
 from acp_magic.core.places import COPIES
@@ -138,8 +139,10 @@ class Privacy:
         return with_placeholders(self.redactor.data(data), self.folders, if_real=True)
 
     def public[T](self, data: T) -> T:
-        """The same for people to read."""
-        return shortened(self.stored(data))
+        """The same for people to read, also where a folder is spelt as in a URL."""
+        as_in_urls = {quote(path): short for path, short in self.folders.items()}
+        folders = as_in_urls | self.folders
+        return shortened(with_placeholders(self.redactor.data(data), folders, if_real=True))
 
     def for_pickle(self, turn: Turn) -> Privacy:
         """With only the secrets that the turn itself holds, so that a pickle leaks no others."""

@@ -29,6 +29,7 @@ class Exchange(NamedTuple):
     turn: Turn
     version: str
     attached: Sequence[Attached]
+    lacks_earlier_turns: bool
 
 
 class Part(NamedTuple):
@@ -89,7 +90,8 @@ def _attachment(attached: Attached) -> Part:
 def prompt(exchange: Exchange) -> list[Part]:
     shown = printable(exchange.turn.prompt).strip("\n")
     asked = Part(markup(t'<div class="prompt">{shown}</div>'), fenced(shown, "text"))
-    return [asked, *map(_attachment, exchange.attached)]
+    lost = note("This is a follow-up. Its earlier turns were not saved with it.")
+    return [*[lost] * exchange.lacks_earlier_turns, asked, *map(_attachment, exchange.attached)]
 
 
 def _diffs(turn: Turn) -> list[Diff]:
@@ -118,7 +120,7 @@ def agents(runs: Iterable[tuple[str, Exchange]]) -> Part:
     """Who answered for each target, said once."""
     rows = dict.fromkeys(
         (target, turn.agent_name, version, one_line(turn.model or ""))
-        for target, (turn, version, _) in runs
+        for target, (turn, version, *_) in runs
     )
     return table([("agent", "name", "version", "model"), *rows])
 

@@ -62,9 +62,8 @@ def _check(checked: Checked) -> Html:
 def question(call: ToolCall, grants: Sequence[str], turn: Turn) -> Html:
     subject = Html(breakable(revealed(wording.request_subject(call, turn))))
     rules = Html(", ".join(f"<code>{breakable(revealed(rule))}</code>" for rule in grants))
-    granted = markup(
-        t'<div style="{FAINT};overflow-wrap:anywhere">Allowing for this session grants {rules}</div>'
-    )
+    whole = f"{FAINT};overflow-wrap:anywhere"
+    granted = markup(t'<div style="{whole}">Allowing for this session grants {rules}</div>')
     return markup(
         t'<div style="margin:0 0 .5em"><strong>{wording.request_heading(call, turn)}</strong></div>'
         t'<div style="{BOX}">{subject and styles.pre(subject, SCROLLING, wrapped=True)}'

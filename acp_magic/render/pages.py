@@ -12,6 +12,7 @@ from html import escape, unescape
 from itertools import count
 
 from acp_magic.core.events import Notice, PlanStep
+from acp_magic.core.fences import open_fence
 from acp_magic.core.markdown import last_block
 from acp_magic.core.text import printable
 from acp_magic.core.turn import Block, Passage, Turn
@@ -22,6 +23,8 @@ from acp_magic.render.markdown import Document
 
 _FREEZE_AT = 8000
 _SPLIT_BLOCK_AT = 16_000
+#: A secret that has only begun to arrive must not be cut in two.
+_HELD_BACK = 4000
 _LONG_THOUGHT = 4000
 #: Characters of HTML. Each page is a widget, and a browser is slow to make or remove hundreds.
 _FULL_PAGE = 16_000
@@ -33,9 +36,8 @@ def _split_settled(text: str) -> tuple[str, str]:
     if len(last) < _SPLIT_BLOCK_AT:
         return settled, last
     # One huge block is cut anyway. The final output shows it whole.
-    fence = re.match(r" *(```|~~~).{0,80}", last)
-    cut = text.rfind("\n", -_FREEZE_AT, -10) + 1 or len(text) - 10
-    return text[:cut], (f"{fence[0]}\n" if fence else "") + text[cut:]
+    cut = text.rfind("\n", -_FREEZE_AT, -_HELD_BACK) + 1 or len(text) - _HELD_BACK
+    return text[:cut], open_fence(text[:cut]) + text[cut:]
 
 
 def _keyed(html: str, key: int) -> str:
@@ -176,7 +178,9 @@ class Pages:
 
     def _freeze_settled(self) -> None:
         if len(self._tail.source) >= _FREEZE_AT:
-            settled, rest = _split_settled(printable(self._tail.source))
+            settled, rest = _split_settled(
+                printable(self._privacy.redactor.text(self._tail.source))
+            )
             if settled:
                 self._tail.source, self._tail = settled, _Prose(self.turn, self._privacy, rest)
                 self._add(self._tail)

@@ -28,7 +28,7 @@ lazy from acp_magic.workspaces.patch import Patch
 _pickled_sessions: WeakValueDictionary[bytes, Any] = WeakValueDictionary()
 _PICKLED = (
     *("turn", "session_id", "origin", "base", "number"),
-    *("replayed", "attachments", "began_at", "shown", "cli_version"),
+    *("replayed", "attachments", "began_at", "shown", "cli_version", "is_follow_up"),
 )
 
 
@@ -44,10 +44,12 @@ class Reply[Session = Any]:
     request: Mapping[str, Any] = frozendict()
     earlier: Reply | None = None
     seal: str | None = None
-    #: The turn before it in its conversation, answered or not.
+    #: For an export: the turn before it, which unlike `earlier` may have failed or been stopped.
     previous: Reply | None = None
-    #: All the replies to its prompt, by target, if it is part of a comparison.
-    compared: Mapping[str, Reply] | None = None
+    #: It had such a turn. A pickle keeps only this, as it would otherwise hold them all.
+    is_follow_up = False
+    #: The comparison or batch that it was shown in.
+    part_of: object = None
     #: What else a recording keeps: where the call came from, the target of each MCP server, the
     #: check's name, and a digest of what the check could read.
     caller = Caller()
@@ -293,7 +295,12 @@ class Reply[Session = Any]:
             Attached(*shared.public(self.privacy.public((one.name, one.text))), one.image, one.mime)
             for one in self.attachments * attachments
         ]
-        return Exchange(self.public_turn(shared), self.version, attached)
+        return Exchange(
+            self.public_turn(shared),
+            self.version,
+            attached,
+            self.is_follow_up and not self.previous,
+        )
 
     def export(self, path: str | os.PathLike[str], *, attachments: bool = True) -> Path:
         """Write the conversation up to this turn as `.html` or `.md`."""

@@ -79,6 +79,7 @@ def _next_in_conversation(run: Run) -> Iterator[None]:
     try:
         reply.earlier = conversation.history.last_answer
         reply.previous = conversation.history.last_reply
+        reply.is_follow_up = reply.previous is not None
         reply.request = request_of(run, launch)
         reply.servers = server_targets(launch.mcp_servers, privacy)
         _keep_check(run)

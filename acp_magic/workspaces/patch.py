@@ -22,11 +22,18 @@ _TEST_SETTING = re.compile(
 )
 
 
-class _Change(NamedTuple):
+class Change(NamedTuple):
     old: str
     new: str
     header: str
     hunks: str
+
+    @property
+    def is_only_text(self) -> bool:
+        """Its hunks tell all of it."""
+        return not re.search(
+            r"(?m)^(rename|copy|old mode|deleted|GIT binary)|\b120000$", self.header
+        )
 
     @property
     def diff(self) -> Diff:
@@ -45,7 +52,7 @@ class _Change(NamedTuple):
         return Diff(well_formed(self.new), well_formed("\n".join(lines)))
 
 
-def _parse(section: str) -> _Change:
+def _parse(section: str) -> Change:
     header, marker, hunks = section.partition("\n@@ ")
     names = re.findall(r"(?m)^(?:rename|copy) (?:from|to) (.*)", header)
     if len(names) == 2:
@@ -53,7 +60,7 @@ def _parse(section: str) -> _Change:
     else:
         both = header.partition("\n")[0]
         old = new = unquoted(both[: len(both) // 2]).removeprefix("a/")
-    return _Change(old, new, header, (marker + hunks)[1:].removesuffix("\n"))
+    return Change(old, new, header, (marker + hunks)[1:].removesuffix("\n"))
 
 
 class Patch(str):
@@ -64,29 +71,24 @@ class Patch(str):
 
     __slots__ = ()
 
-    def _changes(self) -> list[_Change]:
+    def changes(self) -> list[Change]:
         return [_parse(section) for section in re.split(r"(?m)^diff --git ", self)[1:]]
 
     @property
     def diffs(self) -> list[Diff]:
-        return [change.diff for change in self._changes()]
-
-    @property
-    def sections(self) -> Mapping[str, object]:
-        """By the path of each diff. Two are equal if they change a file alike."""
-        return {well_formed(change.new): change for change in self._changes()}
+        return [change.diff for change in self.changes()]
 
     @property
     def files(self) -> list[str]:
         """Every path that it touches; a renamed file has two."""
-        return sorted({path for change in self._changes() for path in (change.old, change.new)})
+        return sorted({path for change in self.changes() for path in (change.old, change.new)})
 
     @property
     def test_files(self) -> list[str]:
         """Those of `files` that are tests, or whose change configures tests."""
         configuring = {
             change.new
-            for change in self._changes()
+            for change in self.changes()
             if _SETTINGS_FILE.search(change.new) and _TEST_SETTING.search(change.hunks)
         }
         return [path for path in self.files if path in configuring or is_test_file(path)]
@@ -94,7 +96,7 @@ class Patch(str):
     def with_lines_of(self, files: Mapping[str, bytes], mark: str) -> Patch:
         """Old lines that hold `mark` are taken from `files`, which the patch was made from."""
         lines, old, at = self.split("\n"), list[bytes](), None
-        paths = (change.old for change in self._changes())
+        paths = (change.old for change in self.changes())
         for n, line in enumerate(lines):
             if line.startswith("diff --git "):
                 old, at = files.get(next(paths), b"").split(b"\n"), None
@@ -108,13 +110,13 @@ class Patch(str):
 
     @property
     def moves(self) -> dict[str, str]:
-        return {change.old: change.new for change in self._changes() if change.old != change.new}
+        return {change.old: change.new for change in self.changes() if change.old != change.new}
 
     @property
     def starting_ids(self) -> dict[str, str]:
         """The start of each changed file's blob id. Empty if only its name or mode changed."""
         return {
             change.old: "".join(re.findall(r"\nindex (\w+)\.\.", change.header))
-            for change in self._changes()
+            for change in self.changes()
             if "\nnew file mode " not in change.header
         }

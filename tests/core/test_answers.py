@@ -19,6 +19,8 @@ from acp_magic.render.markdown import Document
         ("```Python title=a\r\nx = 1\r\n```\r\nand\n~~~py\ny = 2\n~~~", "x = 1\n\ny = 2"),
         ("```python\nprint(1)\n```\nIt prints:\n```\n1\n```", "print(1)"),
         ("1. Do:\n   ```ipython\n   if x:\n       y\n   ```", "if x:\n    y"),
+        ("1. Do:\n   ```python\n   s = '''\na\n'''\n   ```\n2. End", "s = '''\na\n'''"),
+        ("1. Do:\n   ```python\nif x:\n  y\n   ```\n2. End", "if x:\n  y"),
         ("````python\ns = '''\n```\n'''\n````", "s = '''\n```\n'''"),
     ],
 )

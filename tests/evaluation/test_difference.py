@@ -45,7 +45,20 @@ def test_it_is_the_diff_of_the_two_files(diff, first, second):
 def test_equal_edits_are_no_difference_and_others_are_named(diff):
     both = writes("same\n")
     shown = diff(a=f"{both}; {writes('\0a', 'bin')}", b=f"{both}; {writes('\0b', 'bin')}")
-    assert shown == "bin\na: (binary file)\nb: (binary file)"
+    assert shown == "bin (by a)\n(binary file)\nbin (by b)\n(binary file)"
     assert diff(b=writes("x\n", "new")) == "new (changed only by b)\n@@ -0,0 +1 @@\n+x"
-    assert "a: (deleted)" in diff(a="os.remove('f')")
-    assert "No newline" in diff(a=writes("x\n"), b=writes("x"))
+    assert diff(a="os.remove('f')").startswith("f (by a)\n(deleted)")
+
+
+def test_a_last_newline_is_a_difference(diff, folder):
+    (folder / "f").write_text("x")
+    assert diff(b=writes("x\n")).endswith("\n-x (no newline at the end)\n+x")
+
+
+def test_beside_a_rename_each_agents_own_change_is_shown(diff):
+    shown = diff(a="os.rename('f', 'g')", b=writes("x\n", "g"))
+    assert shown == "g (by a)\n(renamed from f)\ng (by b)\n@@ -0,0 +1 @@\n+x"
+
+
+def test_the_paths_of_their_copies_are_no_difference(diff):
+    assert diff(a="say(os.getcwd() + '/f ')", b="say(os.getcwd() + '/f ')") == ""

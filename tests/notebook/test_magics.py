@@ -214,11 +214,11 @@ def test_the_small_magics_parse_and_explain_their_flags_as_the_large_one_does(ke
     assert "--prune \n        Drop this notebook's turns" in told
 
 
-def test_show_draws_the_latest_turns_and_a_comparison_as_one(kernel):
+def test_show_draws_the_latest_turns_and_a_comparison_or_batch_as_one(kernel):
     assert "nothing to show" in kernel.run("%acp_show").error
     drawn = [
         kernel.run(cell).outputs[0]
-        for cell in ("%acp fake say('a')", "%acp fake,demo say('b')", "%acp fake say('c')")
+        for cell in ("%acp fake say('a')", "%acp fake,demo say('b')", "%acp fake -n 2 say('c')")
     ]
     assert kernel.run("%acp_show").outputs == drawn[-1:]
     assert kernel.run("%acp_show 99").outputs == drawn

@@ -15,7 +15,7 @@ from acp_magic.render.pages import Pages
 from tests.render.test_rendering import Inspector, page_of, turn_of
 from tests.support.answers import ANSWER, LONG_PATH
 
-FORMULA = "a\n=\nb\n- c\n+ d\n\n# e"
+FORMULA = "a\n=\nb\n- c\n+ d \\text{if $x$}\n\n# e"
 
 
 def formulas(page):
@@ -50,6 +50,8 @@ def test_math_on_several_lines_is_one_formula(text):
     [
         "$5 and $9",
         "5$ and 9$",
+        "df$a + df$b",
+        "|a|b|c|\n|-|-|-|\n| Medium | $$ | ok |\n| Large | $$$ | slow |\n| Pro | $20 | US$ |",
         "|Cost ($)|Price ($)|\n|-|-|\n|$5|$9|",
         "Set it to $PATH:$HOME or $a/$b",
         r"See \[1\], which costs \$x\$",
@@ -125,6 +127,15 @@ def test_a_streamed_answer_is_never_cut_inside_a_formula():
     for _ in range(len(text) // 7 + 1):
         shown = pages.render(most=7 if len(pages._tail.source) > 7400 else 500)
     assert formulas("".join(shown)) == [FORMULA] * 60
+
+
+def test_a_huge_block_is_cut_outside_secrets_and_stays_code(monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", secret := "sk-0123456789abcdefghij")
+    in_list = "1. Do:\n   ```python\n" + "   # comment\n" * 4000
+    for text in (in_list, *(f"{'x ' * 5990}{'y' * n} {secret} {'z ' * 9000}" for n in range(30))):
+        pages = Pages(turn_of(ev.Text(text)), Privacy(".", []))
+        shown = "".join([pages.render(most=1001) for _ in range(60)][-1])
+        assert not re.search("<h1|sk-0|ghij", shown)
 
 
 def test_finished_calls_fold_and_the_line_tells_of_trouble():

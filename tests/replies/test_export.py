@@ -1,5 +1,6 @@
 """Transcripts, comparisons and batches as files for other people."""
 
+import pickle
 import re
 import resource
 import subprocess
@@ -258,3 +259,15 @@ def test_the_magic_takes_a_background_result_and_refuses_a_name_of_two_things(ke
     error = kernel.run("%acp_export b.md later").error
     assert all(way in error for way in ("later.result().export('b.md')", "fake-2"))
     assert not (folder / "b.md").exists()
+
+
+def test_a_folder_that_is_spelt_as_in_a_url_is_not_written(client, folder):
+    (folder / "my data").mkdir()
+    script = "import pathlib; say(f'[n]({pathlib.Path(\"n.md\").absolute().as_uri()})')"
+    page = Page(client.ask("fake", script, cwd="my data").export("out.html"))
+    assert (page.all("a")[0]["href"], str(folder) in page.source) == ("n.md", False)
+
+
+def test_an_unpickled_follow_up_says_what_it_lacks(session):
+    first, second = (pickle.loads(pickle.dumps(session.ask("say('a')"))) for _ in range(2))
+    assert ["not saved" in Page(r.export("a.md")).text for r in (first, second)] == [False, True]
