@@ -26,7 +26,7 @@ REPAINT_S = 0.05
 _LONG_STREAM = 40
 _QUIET_S = 10
 #: Characters of new answer in one repaint. A flood is shown late, and does not hold up its turn.
-_AT_ONCE = 8000
+_AT_ONCE = 12_000
 
 
 def _state(run: Run) -> str:

@@ -60,7 +60,9 @@ def _tool_body(call: ToolCall, turn: Turn, *, styled: bool) -> str:
     ran = call.command or wording.python_of(call)
     if ran and ran != wording.tool_title(call, turn):
         output = f"{abridged(ran, _MAX_FOLDED)}\n\n{output}".rstrip()
-    return output and (styles.pre(output, SCROLLING) if styled else styles.bare_pre(output))
+    return output and (
+        styles.pre(output, SCROLLING) if styled else styles.bare_pre(printable(output))
+    )
 
 
 def _tool_row(call: ToolCall, turn: Turn, *, with_body: bool = True) -> Html:

@@ -1,5 +1,7 @@
 """The look of a card. Text colour is inherited and greys are translucent, so any theme suits."""
 
+from html import escape
+
 from acp_magic.render.markup import Html, markup
 
 LINE = "rgba(128,128,128,.3)"
@@ -37,9 +39,11 @@ def columns(count: int) -> str:
     return f"display:grid;gap:12px;{';'.join(grids)}"
 
 
-def bare_pre(content: str) -> Html:
+def bare_pre(printable_text: str) -> Html:
     """For when there are too many to style each in full."""
-    return markup(t'<pre style="overflow:auto;white-space:pre">{content}</pre>')
+    return Html(
+        f'<pre style="overflow:auto;white-space:pre">{escape(printable_text, quote=False)}</pre>'
+    )
 
 
 def pre(content: object, style: str = "margin:0", *, wrapped: bool = False) -> Html:
