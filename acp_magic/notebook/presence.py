@@ -20,8 +20,8 @@ BACKGROUND_HANDSHAKE_S = 600.0
 LOST_S = 30
 #: Moving a cell also takes its output away for a moment.
 _CLEARED_S = 0.3
-#: Never sent: it only names a handler for the main thread to run. Windows has the second.
-_WAKE = vars(signal).get("SIGUSR2") or vars(signal)["SIGBREAK"]
+#: Never sent: it only names a handler for the main thread to run. Windows lacks the first.
+_WAKE = getattr(signal, "SIGUSR2", signal.SIGABRT)
 
 
 class _PageChanged(BaseException):

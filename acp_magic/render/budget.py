@@ -10,6 +10,8 @@ MAX_PROSE = 2_000_000
 MAX_ASIDES = 5_000_000
 #: What a passage costs besides its text.
 _PASSAGE = 200
+#: What a row costs at least, as a page pays for each element.
+_ROW = 300
 
 LEFT_OUT = Notice("This turn is too long to show whole. reply.text and reply.events have the rest.")
 
@@ -31,5 +33,5 @@ class Budget:
         return self._asides > 0
 
     def aside(self, html: str) -> str:
-        self._asides -= len(html)
+        self._asides -= max(len(html), _ROW)
         return html

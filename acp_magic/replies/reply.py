@@ -185,7 +185,7 @@ class Reply[Session = Any]:
         turn = self.turn
         return {
             "session": self.session_id,
-            "turn": self.number,
+            "turn": self.number or None,
             "agent": turn.agent,
             "model": turn.model,
             "status": turn.status,

@@ -1,5 +1,6 @@
 """A conversation with one agent, which outlasts any one of its processes."""
 
+import itertools
 import os
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -45,6 +46,7 @@ class Session:
         self.created_at = datetime.now().astimezone()
         #: Every reply, including those that a rerun has since replaced.
         self.replies: list[Reply[Session]] = []
+        self._numbers = itertools.count(1)
         #: Time limits given to `spawn`, for the prompts that give none.
         self.limits: dict[str, Any] = {}
 
@@ -202,6 +204,7 @@ class Session:
         origin = isolation.origin.selection.origin if isolation else None
         base = isolation.base if isolation else None
         reply = Reply(turn, self, self.id, conversation.privacy, conversation.agents, origin, base)
+        reply.number = next(self._numbers) if prompt else 0
         reply.attachments, reply.caller = options["attachments"], self.owner.recorder.caller
         run = Run(
             conversation,
@@ -224,6 +227,5 @@ class Session:
     def _turn_ended(self, run: Run) -> None:
         if run.turn.prompt:
             self.replies.append(run.reply)
-            run.reply.number = len(self.replies)
         self.conversation.leave_line(run.mailbox)
         self.owner.turn_ended(self, run)

@@ -129,7 +129,7 @@ def test_repeats_from_a_cell(kernel):
     run = kernel.run("%%acp fake,demo:brief -n 3 --out b\nsay('x')", live=True)
     [output] = run.outputs
     assert "6 runs" in output["text/plain"]
-    assert any("0/6" in str(update["data"]) for update in run.of_type("update_display_data"))
+    assert any("0/6" in str(update["data"]) for update in run.of_type("comm_msg"))
     assert kernel.value("b.metrics.repeat.tolist()") == [0, 0, 1, 1, 2, 2]
 
 
