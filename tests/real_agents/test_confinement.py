@@ -53,3 +53,6 @@ def test_codex_runs_commands_whatever_sandbox_of_its_own_it_has(client, lab, fol
     )
     assert "forty-two" in reply.tool_calls[0].output
     assert reply.changes.files == ["made"]
+    # One of its own would fail to start, and be left out of a second try only on a quiet machine.
+    [stored] = lab.home.glob(".codex/sessions/**/*.jsonl")
+    assert '"external-sandbox"' in stored.read_text()

@@ -174,3 +174,13 @@ def test_a_rule_that_needs_a_hook_is_refused_when_hooks_are_off(client, lab):
     with pytest.raises(acp.BadInput, match=r"unenforceable.*turns hooks off"):
         client.ask(lab.agent, script("Hello."), deny=["read(.env)"])
     assert not lab.requests()
+
+
+@only(["opencode"])
+@pytest.mark.parametrize("allowed", [True, False])
+def test_an_answer_that_opencode_loses_still_reaches_it(client, lab, folder, monkeypatch, allowed):
+    monkeypatch.setattr("acp_magic.transports.jsonrpc.JsonRpcTransport._respond", lambda *_: None)
+    prompt = script(lab.cli.write(f"{folder}/made", "text"), "Done.")
+    reply = client.ask("opencode", prompt, on_permission=lambda _: allowed, timeout=60)
+    assert reply.tool_calls[0].status == ("completed" if allowed else "denied")
+    assert (folder / "made").exists() == allowed

@@ -106,6 +106,9 @@ class CodexSession:
 
         A sandbox that the user has set up is kept, and a private copy keeps writes inside it.
         """
+        if self.launch.sandbox:
+            # Its own cannot start inside ours, and it runs a command again only if that fails fast.
+            return {"type": "externalSandbox", "networkAccess": "enabled"}
         chosen = config.get("sandbox_mode") or config.get("default_permissions")
         tuned = config.get("sandbox_workspace_write")
         if self.launch.mode == "plan":

@@ -5,9 +5,13 @@ The server's events and the ACP stream may overtake each other, so void text is 
 
 import contextlib
 import sys
+from collections import defaultdict, deque
+from collections.abc import Callable
+from functools import partial
 
 from acp_magic.agents.builtin.opencode.server import UNREACHABLE, OpenCodeServer
 from acp_magic.core import events as ev
+from acp_magic.core.threads import in_background
 from acp_magic.processes.command import Command
 from acp_magic.transports import notices
 from acp_magic.transports.acp.tools import content_text
@@ -71,6 +75,9 @@ class Acp(AcpTransport):
         self._sent: dict[str, int] = {}
         self._void: dict[object, int] = {}
         self._heard, self._heard_length, self._began_at = list[str](), 0, 0
+        #: By call, in order: the ids of its requests on the server, and our answers over ACP.
+        self._requests = defaultdict[str, deque[str]](deque)
+        self._answers = defaultdict[str, deque[bool | None]](deque)
         super()._reset_turn()
 
     def _on_chunk(self, update: Json) -> None:
@@ -132,7 +139,10 @@ class Acp(AcpTransport):
                 self._out.emit(ev.Notice(notices.retrying(about["status"].get("message"))))
             case "session.compacted" if own:
                 self._out.notice(notices.COMPACTED)
-            case "permission.asked" if not own:
+            case "permission.asked" if own:
+                self._requests[call_id := _call_of(about)].append(about["id"])
+                self._repeat_answers(call_id)
+            case "permission.asked":
                 self._on_asked(about, parent)
             case "permission.replied":
                 self._out.withdraw(about["requestID"])
@@ -170,14 +180,31 @@ class Acp(AcpTransport):
         self._out.tool(call_id, **self._fields(call))
 
     def _on_asked(self, request: Json, parent: str | None) -> None:
-        def respond(allow: bool | None) -> None:
-            with contextlib.suppress(*UNREACHABLE):  # It may have been withdrawn.
-                if self._server:
-                    reply = {"reply": "once" if allow else "reject"}
-                    self._server.call(f"/permission/{request['id']}/reply", reply)
-
-        call_id = (request.get("tool") or {}).get("callID") or request["id"]
-        if call_id not in self._described:
+        if (call_id := _call_of(request)) not in self._described:
             state = {"status": "pending", "input": request.get("metadata")}
             self._on_nested_call(request["permission"], call_id, state, parent)
-        self._out.ask(call_id, respond, request["id"])
+        self._out.ask(call_id, partial(self._reply, request["id"]), request["id"])
+
+    def _request_permission(self, call: Json, respond: Callable[..., None]) -> None:
+        def respond_twice(allow: bool | None) -> None:
+            respond(allow)
+            self._answers[call["toolCallId"]].append(allow)
+            self._repeat_answers(call["toolCallId"])
+
+        super()._request_permission(call, respond_twice)
+
+    def _repeat_answers(self, call_id: str) -> None:
+        """It now and then loses an answer between ACP and its server, and then waits for ever."""
+        requests, answers = self._requests[call_id], self._answers[call_id]
+        while requests and answers:
+            in_background(partial(self._reply, requests.popleft(), answers.popleft()))
+
+    def _reply(self, request_id: str, allow: bool | None) -> None:
+        with contextlib.suppress(*UNREACHABLE):  # It may have been answered or withdrawn.
+            if server := self._server:
+                reply = {"reply": "once" if allow else "reject"}
+                server.call(f"/permission/{request_id}/reply", reply)
+
+
+def _call_of(request: Json) -> str:
+    return str((request.get("tool") or {}).get("callID") or request["id"])
