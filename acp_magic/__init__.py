@@ -13,6 +13,7 @@ lazy from acp_magic.api import (
     detect_agents,
     get_agent,
     history,
+    judge,
     load,
     load_ipython_extension,
     manager,
@@ -20,7 +21,10 @@ lazy from acp_magic.api import (
     recording,
     register_agent,
     set_custom_agents,
+    tasks_from_git,
     unload_ipython_extension,
+    validate,
+    votes,
 )
 lazy from acp_magic.client import Client
 lazy from acp_magic.core.agent import Agent
@@ -40,6 +44,7 @@ lazy from acp_magic.evaluation.batch import Batch
 lazy from acp_magic.evaluation.comparison import Comparison
 lazy from acp_magic.replies.reply import Reply
 lazy from acp_magic.sessions.session import Session
+lazy from acp_magic.sessions.targets import Target
 
 __version__ = VERSION
 __all__ = [
@@ -59,6 +64,7 @@ __all__ = [
     "ReplayMiss",
     "Reply",
     "Session",
+    "Target",
     "ToolCall",
     "ask",
     "available_agents",
@@ -67,6 +73,7 @@ __all__ = [
     "detect_agents",
     "get_agent",
     "history",
+    "judge",
     "load",
     "load_ipython_extension",
     "manager",
@@ -74,7 +81,10 @@ __all__ = [
     "recording",
     "register_agent",
     "set_custom_agents",
+    "tasks_from_git",
     "unload_ipython_extension",
+    "validate",
+    "votes",
 ]
 
 

@@ -2,24 +2,35 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from os import PathLike
 from typing import Any, Self, Unpack, cast
 lazy from concurrent.futures import Executor
 
 lazy from pandas import DataFrame
 
 from acp_magic.agents.registry import Registry
-from acp_magic.core.options import AskKeywords, BatchKeywords
+from acp_magic.core import flags
+from acp_magic.core.checks import Check
+from acp_magic.core.errors import BadInput
+from acp_magic.core.options import (
+    FLAGS,
+    AskKeywords,
+    BatchKeywords,
+    CompareKeywords,
+    ScoringKeywords,
+)
 from acp_magic.core.settings import Settings
 from acp_magic.core.signatures import lists_keywords
 from acp_magic.recordings.recorder import Recorder
-from acp_magic.sessions.inputs import checked_prompt
+from acp_magic.sessions.inputs import checked_prompt, judge
 from acp_magic.sessions.store import SessionStore
-lazy from acp_magic.evaluation import comparison
+from acp_magic.sessions.targets import Agents, Target
+lazy from acp_magic.evaluation import comparison, validation, votes
 lazy from acp_magic.evaluation.batch import Batch
 lazy from acp_magic.evaluation.comparison import Comparison
+lazy from acp_magic.evaluation.mining.miner import Miner
 lazy from acp_magic.evaluation.runner import Runner
-lazy from acp_magic.evaluation.saved import load_latest
+lazy from acp_magic.evaluation.saved import load_file, load_latest
 lazy from acp_magic.notebook import magics
 lazy from acp_magic.notebook.progress import progress_bar
 lazy from acp_magic.replies.journal import latest_turns
@@ -41,6 +52,9 @@ class Client:
         self.register_agent, self.set_custom_agents = self.agents.register, self.agents.set_custom
         self.get_agent, self.detect_agents = self.agents.get, self.agents.detect
         self.available_agents = self.agents.available
+        self.manager.progress_bar = lambda: progress_bar()
+
+    judge = staticmethod(judge)
 
     def __enter__(self) -> Self:
         return self
@@ -51,7 +65,7 @@ class Client:
     @lists_keywords
     def ask(
         self,
-        agent: str,
+        agent: str | Target,
         prompt: str,
         *,
         on_event: OnEvent | None = None,
@@ -84,15 +98,15 @@ class Client:
     @lists_keywords
     def compare(
         self,
-        agents: str | Iterable[str],
+        agents: Agents,
         prompt: str,
         *,
         on_permission: OnPermission | None = None,
         on_question: OnQuestion | None = None,
-        **options: Unpack[AskKeywords],
+        **options: Unpack[CompareKeywords],
     ) -> Comparison:
         """Ask several agents at once. Raises only if none of them answered."""
-        given = self.manager.options(options, AskKeywords)
+        given = self.manager.options(options, CompareKeywords)
         checked_prompt(prompt)
         if given["dry_run"]:
             return cast("Comparison", preview(prompt, given, None, None))
@@ -105,7 +119,7 @@ class Client:
     def batch(
         self,
         prompts: Any,
-        agents: str | Iterable[str],
+        agents: Agents,
         *,
         executor: Executor | None = None,
         on_permission: OnPermission | None = None,
@@ -114,7 +128,8 @@ class Client:
         """Run every prompt on every agent, `repeats` times, each in a fresh conversation.
 
         `prompts` is a list, a mapping of names to prompts, or a DataFrame or CSV file with a
-        `prompt` column and optionally `task`, `check`, `setup`, `ref`, `cwd`, `hide` and `attach`.
+        `prompt` column and optionally `task`, `check`, `setup`, `ref`, `cwd`, `hide`, `attach` and
+        `solution`. `agents` may be a mapping of names to agents or `Target`s.
         With `continue_=True`, it runs only what the latest batch of these tasks lacks.
         """
         given = self.manager.options(options, BatchKeywords)
@@ -127,9 +142,54 @@ class Client:
             warnings.warn(warning, stacklevel=2)
         return result
 
-    def load(self) -> Batch:
-        """The latest batch that was run in this folder, finished or not, from the history."""
-        return load_latest(is_on=self.settings.history)
+    @lists_keywords
+    def tasks_from_git(
+        self,
+        path: str | PathLike[str] = ".",
+        *,
+        since: object = None,
+        last: int | None = None,
+        check: str = "python -m pytest -q {tests}",
+        setup: str | None = None,
+        describe: str | Target | None = None,
+        **options: Unpack[ScoringKeywords],
+    ) -> DataFrame:
+        """A table of tasks: the changes whose tests fail before them and pass after, newest first.
+
+        It stops at `last` tasks, or at the date `since`. In `check`, `{tests}` stands for a
+        change's test files. `describe` names an agent to write the prompts that are lacking.
+        """
+        if "cwd" in options:
+            raise BadInput("The folder is the first argument of tasks_from_git(), and not cwd=.")
+        folder = FLAGS["cwd"].checked(path, "The repository")
+        given = self.manager.options({**options, "cwd": folder}, ScoringKeywords)
+        last = None if last is None else flags.checked(flags.count, last, "last=")
+        if not isinstance(check, str):
+            raise BadInput("check= must be a command here. Give other checks to acp.batch().")
+        flags.checked(flags.word, check, "check=")
+        setup = None if setup is None else flags.checked(flags.word, setup, "setup=")
+        with progress_bar() as show:
+            return Miner(self.manager, given, check, setup, describe).mine(since, last, show)
+
+    @lists_keywords
+    def validate(
+        self, tasks: Any, check: Check | None = None, **options: Unpack[ScoringKeywords]
+    ) -> DataFrame:
+        """A row per task: does its check fail untouched, and pass with its `solution`?"""
+        given = self.manager.options(options, ScoringKeywords)
+        given["check"] = None if check is None else FLAGS["check"].checked(check, "check=")
+        with progress_bar() as show:
+            return validation.validate(self.manager, tasks, given, show)
+
+    def load(self, path: str | PathLike[str] | None = None) -> Batch:
+        """The batch that `save` wrote there. With no path, the latest one that was run here."""
+        batch = load_latest(is_on=self.settings.history) if path is None else load_file(path)
+        batch.store = self.manager
+        return batch
+
+    def votes(self) -> DataFrame:
+        """A row per target: its wins in blind comparisons, in all kernels, with a 95% interval."""
+        return votes.tally()
 
     def history(self, last: int = 20) -> list[Reply]:
         """The latest turns that were asked in this folder outside a batch, oldest first."""

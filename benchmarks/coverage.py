@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from acp_magic.render.statistics import chance_of_lead, interval
+from acp_magic.render.significance import chance_of_lead, interval
 
 BATCHES = 4000
 LEADS = 1000

@@ -21,6 +21,11 @@ def _always_asked(rule: Rule) -> bool:
     return rule.kind in ("write", "mcp")
 
 
+def can_deny_all(agent: Agent) -> bool:
+    """Also what it would do without asking."""
+    return agent.deny_format is not None
+
+
 def restrictions(agent: Agent, denied: Sequence[Rule], cwd: str, env: Mapping[str, str]) -> Extras:
     """What to add to the agent's launch. Refuses a rule that would not hold."""
     if not denied:

@@ -10,6 +10,7 @@ lazy from msgspec import convert
 
 from acp_magic.core import errors
 from acp_magic.core import events as ev
+from acp_magic.core.score import Score
 from acp_magic.core.text import drop_end, well_formed
 from acp_magic.core.turn import Turn
 
@@ -100,6 +101,11 @@ def encode(turn: Turn, *, with_passing: bool = False) -> Json:
                 # Output that was still growing is superseded, and may end in half a secret.
                 entry["changes"] = {k: v for k, v in event.changes.items() if k != "output"}
     return {"name": turn.agent_name, "waiting_s": round(turn.waiting_s, 3), "events": entries}
+
+
+def as_score(data: object) -> Score:
+    """From the lists that a score becomes when its text is changed or saved."""
+    return convert(data, Score)
 
 
 def _error(_: type, encoded: object) -> errors.AcpError:

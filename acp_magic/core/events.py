@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from acp_magic.core.errors import AcpError
+from acp_magic.core.score import Judged, Score
 lazy from acp_magic.core.forms import Form
 
 # A dataclass evaluates its annotations, which would import the forms. An alias stays lazy.
@@ -177,6 +178,13 @@ class Checked(Event):
     passed: bool | None
     output: str
     problem: str | None
+    graded: float | None = None
+    judged: Judged | None = None
+    parts: tuple[tuple[str, Score], ...] = ()
+
+    @property
+    def score(self) -> Score:
+        return Score(*(getattr(self, name) for name in Score._fields))
 
 
 @dataclass(eq=False, repr=False)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from acp_magic.core.checks import Judge
 from acp_magic.core.errors import BadInput
 lazy from acp_magic.core.mcp_config import read_servers
 
@@ -76,8 +77,29 @@ def dollars(value: Any) -> float:
         raise ValueError("must be a number of dollars above 0") from None
 
 
+def share(value: Any) -> float:
+    try:
+        if not isinstance(value, bool) and 0 < float(value) <= 1:
+            return float(value)
+    except TypeError, ValueError:
+        pass
+    raise ValueError("must be a number above 0, and at most 1")
+
+
+def _one_check(value: object) -> object:
+    if callable(value) or isinstance(value, Judge):
+        return value
+    if not isinstance(value, str):
+        raise ValueError("must be a command, a function, a judge, or a dict of those by name")
+    return word(value)
+
+
 def check(value: object) -> object:
-    return value if callable(value) else word(value)
+    if not isinstance(value, Mapping):
+        return _one_check(value)
+    if not value or not all(isinstance(name, str) and name.strip() for name in value):
+        raise ValueError("must have at least one check, each with a name")
+    return {name: _one_check(one) for name, one in value.items()}
 
 
 def several(value: Any) -> tuple[str, ...]:
@@ -144,9 +166,15 @@ class Flag(NamedTuple):
         return self.usage.partition(" ")[2]
 
     def checked(self, value: object, label: str) -> Any:
-        """`label` is what the user called it."""
-        try:
-            return self.convert(value)
-        except (TypeError, ValueError) as problem:
-            shown = "" if self.secret else f" (got {value!r})"
-            raise BadInput(f"{label} {problem}{shown}.") from None
+        return checked(self.convert, value, label, secret=self.secret)
+
+
+def checked(
+    convert: Callable[[Any], Any], value: object, label: str, *, secret: bool = False
+) -> Any:
+    """`label` is what the user called it."""
+    try:
+        return convert(value)
+    except (TypeError, ValueError) as problem:
+        shown = "" if secret else f" (got {value!r})"
+        raise BadInput(f"{label} {problem}{shown}.") from None

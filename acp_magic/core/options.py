@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, TypedDict, cast
 
 from acp_magic.core import flags
+from acp_magic.core.checks import PASS_AT, Check
 from acp_magic.core.errors import BadInput
 from acp_magic.core.flags import Flag
 
@@ -15,15 +16,9 @@ type Path = str | os.PathLike[str]
 type Function = Callable[..., Any]
 
 
-class SetupKeywords(TypedDict, total=False):
-    """These stay with a session."""
+class PlaceKeywords(TypedDict, total=False):
+    """Where an agent or a check runs."""
 
-    model: Annotated[
-        str | None, Flag("--model NAME", "The model, by the agent's name for it.", flags.name)
-    ]
-    effort: Annotated[
-        str | None, Flag("--effort LEVEL", "How hard it thinks: low, high...", flags.name)
-    ]
     cwd: Annotated[
         Path | None, Flag("--cwd FOLDER", "The folder that the agent works in.", flags.folder)
     ]
@@ -38,15 +33,6 @@ class SetupKeywords(TypedDict, total=False):
             secret=True,
         ),
     ]
-    args: Annotated[
-        Sequence[str] | None,
-        Flag(
-            "--arg TOKEN",
-            "Append one argument to the agent's launch command.",
-            flags.words,
-            many=True,
-        ),
-    ]
     add_dir: Annotated[
         Sequence[Path],
         Flag(
@@ -57,13 +43,6 @@ class SetupKeywords(TypedDict, total=False):
             many=True,
         ),
     ]
-    mcp_config: Annotated[
-        Path | None,
-        Flag(
-            "--mcp-config FILE", "Give the agent the MCP servers in this file.", flags.mcp_servers
-        ),
-    ]
-    isolate: Annotated[bool, Flag("--isolate", "Work in a private copy of the folder.")]
     exclude: Annotated[
         Sequence[str],
         Flag("--exclude GLOB", "Leave this out of the private copy.", flags.several, (), many=True),
@@ -97,6 +76,33 @@ class SetupKeywords(TypedDict, total=False):
             off="--no-sandbox",
         ),
     ]
+
+
+class SetupKeywords(PlaceKeywords, total=False):
+    """These stay with a session."""
+
+    model: Annotated[
+        str | None, Flag("--model NAME", "The model, by the agent's name for it.", flags.name)
+    ]
+    effort: Annotated[
+        str | None, Flag("--effort LEVEL", "How hard it thinks: low, high...", flags.name)
+    ]
+    args: Annotated[
+        Sequence[str] | None,
+        Flag(
+            "--arg TOKEN",
+            "Append one argument to the agent's launch command.",
+            flags.words,
+            many=True,
+        ),
+    ]
+    mcp_config: Annotated[
+        Path | None,
+        Flag(
+            "--mcp-config FILE", "Give the agent the MCP servers in this file.", flags.mcp_servers
+        ),
+    ]
+    isolate: Annotated[bool, Flag("--isolate", "Work in a private copy of the folder.")]
     timeout: Annotated[
         float,
         Flag(
@@ -134,7 +140,30 @@ class SpawnKeywords(SetupKeywords, ContinueKeyword, total=False):
     ]
 
 
-class PromptKeywords(SetupKeywords, total=False):
+class CheckKeywords(TypedDict, total=False):
+    check_timeout: Annotated[
+        float,
+        Flag(
+            "--check-timeout SECONDS",
+            "The longest check or setup; inf for no limit.",
+            flags.seconds,
+            300.0,
+            standing=True,
+        ),
+    ]
+    protect: Annotated[
+        Sequence[str],
+        Flag(
+            "--protect GLOB|none",
+            "What is put back as it was for the check, in place of the tests and their settings.",
+            flags.protected,
+            (),
+            many=True,
+        ),
+    ]
+
+
+class PromptKeywords(SetupKeywords, CheckKeywords, total=False):
     """These last one turn."""
 
     mode: Annotated[
@@ -195,32 +224,21 @@ class PromptKeywords(SetupKeywords, total=False):
         ),
     ]
     check: Annotated[
-        str | Function | None,
+        Check | None,
         Flag(
             "--check COMMAND_OR_FUNCTION",
             "Score the answer by a command, or by function(reply).",
             flags.check,
         ),
     ]
-    check_timeout: Annotated[
-        float,
-        Flag(
-            "--check-timeout SECONDS",
-            "The longest check or setup; inf for no limit.",
-            flags.seconds,
-            300.0,
-            standing=True,
-        ),
+    judge: Annotated[
+        str | None,
+        Flag("--judge AGENT", "Have this agent score the answer by --rubric.", flags.name),
     ]
-    protect: Annotated[
-        Sequence[str],
-        Flag(
-            "--protect GLOB|none",
-            "What is put back as it was for the check, in place of the tests and their settings.",
-            flags.protected,
-            (),
-            many=True,
-        ),
+    rubric: Annotated[str | None, Flag("--rubric TEXT", "What the judge looks for.", flags.word)]
+    pass_at: Annotated[
+        float | None,
+        Flag("--pass-at SCORE", f"The judge's pass mark. {PASS_AT} if not given.", flags.share),
     ]
     fresh: Annotated[bool, Flag("--fresh", "Ask again, although the recording has the answer.")]
     no_raise_error: Annotated[
@@ -234,14 +252,25 @@ class AskKeywords(SpawnKeywords, PromptKeywords, total=False):
     dry_run: Annotated[bool, Flag("--dry-run", "Show what would be sent, and send nothing.")]
 
 
-class BatchKeywords(PromptKeywords, ContinueKeyword, total=False):
-    repeats: Annotated[
-        int | None,
-        Flag("-n|--repeats N", "Run it N times, each in a fresh conversation.", flags.count),
+class CompareKeywords(AskKeywords, total=False):
+    blind: Annotated[
+        bool, Flag("--blind", "Show the answers as A, B... with no names, until you pick one.")
     ]
+
+
+class ScoringKeywords(PlaceKeywords, CheckKeywords, total=False):
+    """For running many checks with no agent."""
+
     workers: Annotated[
         int | None,
         Flag("--workers N", "With -n: how many run at once. 4 if not given.", flags.count),
+    ]
+
+
+class BatchKeywords(PromptKeywords, ScoringKeywords, ContinueKeyword, total=False):
+    repeats: Annotated[
+        int | None,
+        Flag("-n|--repeats N", "Run it N times, each in a fresh conversation.", flags.count),
     ]
     retries: Annotated[
         int | None,
@@ -257,7 +286,7 @@ class BatchKeywords(PromptKeywords, ContinueKeyword, total=False):
     ]
 
 
-class Options(AskKeywords, BatchKeywords, total=False):
+class Options(CompareKeywords, BatchKeywords, total=False):
     """All of them, checked and with defaults filled in. Those declared here are only for cells."""
 
     keep: Annotated[
@@ -272,6 +301,8 @@ class Options(AskKeywords, BatchKeywords, total=False):
     mcp_servers: Mapping[str, Any] | None
     attachments: tuple[Any, ...]
     offered: tuple[Any, ...]
+    #: In a batch: the id of a commit that solves the task.
+    solution: str | None
     #: Some of the allow rules are this call's own, and not standing ones.
     has_own_allow: bool
     #: This call itself says --sandbox, which a standing value says only of private copies.
@@ -290,6 +321,7 @@ DEFAULTS = cast(
         "mcp_servers": None,
         "attachments": (),
         "offered": (),
+        "solution": None,
         "has_own_allow": False,
         "has_own_sandbox": False,
     },

@@ -5,7 +5,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 from acp_magic.core.errors import BadInput
-from acp_magic.core.options import DEFAULTS, FLAGS, AskKeywords, BatchKeywords, Options
+from acp_magic.core.options import (
+    DEFAULTS,
+    FLAGS,
+    AskKeywords,
+    BatchKeywords,
+    CompareKeywords,
+    Options,
+)
 from acp_magic.core.text import suggestion
 
 
@@ -65,9 +72,14 @@ class Settings:
 
 def _refuse(name: str, value: object, accepted: Any) -> None:
     """Another function's keyword is let through if it is switched off."""
-    for keywords, function in ((AskKeywords, "acp.ask()"), (BatchKeywords, "acp.batch()")):
+    functions: dict[Any, str] = {
+        AskKeywords: "ask",
+        CompareKeywords: "compare",
+        BatchKeywords: "batch",
+    }
+    for keywords, function in functions.items():
         if name in keywords.__optional_keys__:
             if value:
-                raise BadInput(f"{name}= has no meaning in this call. It is for {function}.")
+                raise BadInput(f"{name}= has no meaning in this call. It is for acp.{function}().")
             return
     raise BadInput(f"There is no option {name}=.{suggestion(name, accepted.__optional_keys__)}")

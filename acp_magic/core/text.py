@@ -65,6 +65,10 @@ def fenced(code: str, language: str = "") -> str:
     return f"{fence}{label}\n{body}\n{fence}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def some_of(items: Iterable[object], most: int = 3) -> str:
     names = [one_line(str(item)) for item in items]
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

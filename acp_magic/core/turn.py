@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from acp_magic.core import events as ev
 from acp_magic.core.errors import AcpError
+from acp_magic.core.score import Judged
 from acp_magic.core.text import drop_end, well_formed
 
 WRITING_KINDS = frozenset({"edit", "delete", "move"})
@@ -75,6 +76,8 @@ Block = Passage | ToolCall | ev.Notice
 class Turn:
     #: The user's folder, as a link from the notebook's.
     folder_link = "."
+    #: It is what a blind comparison shows, and has no figures.
+    is_masked = False
 
     def __init__(self, agent: str, agent_name: str, prompt: str, cwd: str) -> None:
         self.agent, self.agent_name, self.prompt, self.cwd = agent, agent_name, prompt, cwd
@@ -120,6 +123,11 @@ class Turn:
     def working_s(self) -> float:
         """The agent's own time."""
         return max(self.duration_s - self.waiting_s, 0.0)
+
+    @property
+    def judges(self) -> list[Judged]:
+        parts = self.check.score.by_name.values() if self.check else ()
+        return [part.judged for part in parts if part.judged]
 
     @property
     def files_changed(self) -> list[str]:

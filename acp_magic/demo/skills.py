@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from acp_magic.demo import notebook_skills, summaries
+from acp_magic.demo import notebook_skills, scoring_skills, summaries
 from acp_magic.demo.chat import Chat
 from acp_magic.demo.summaries import CannotDo, code, counted, table
 
@@ -17,6 +17,7 @@ I am the **demo agent**: a few fixed rules, not a language model. I can:
 - `search for WORD`
 - `summarise FILE`
 - `write FILE: TEXT`, if you allow it
+- `replace OLD with NEW in FILE`, each in backticks
 - `what did I ask before?`
 - `profile it`, given a table by `--with`
 - `list the variables`, `inspect NAME` and `run python: CODE`, given `--kernel`
@@ -27,6 +28,7 @@ For anything else, use a real agent. `%acp_agents` shows how to get one."""
 _MOST_FILES = 2000
 _MOST_BYTES = 5_000_000
 _SKIPPED = ("__pycache__", "node_modules")
+_DATA = r"`json\n(?P<data>\{.*\n\})\n`"
 _FILE = r"""[`'"]?(?P<name>[^\s`'":]*[^\s`'":.?,!])[`'"]?"""
 
 
@@ -104,9 +106,22 @@ def summarise(chat: Chat, name: str) -> None:
 
 
 def write(chat: Chat, name: str, text: str) -> None:
+    _save(chat, name, new := text.rstrip("\n") + "\n")
+    chat.say(f"I wrote {counted(new.splitlines(), 'line')} to {code(name)}.")
+
+
+def replace(chat: Chat, old: str, new: str, name: str) -> None:
+    """The brief model stops at the first place."""
+    text = _read(_inside(chat, name))
+    if not (places := re.findall(re.escape(old), text)[: None if chat.thorough else 1]):
+        raise CannotDo(f"{code(name)} has no {code(old)}.")
+    _save(chat, name, text.replace(old, new, len(places)))
+    chat.say(f"I replaced {code(old)} with {code(new)} in {counted(places, 'place')}.")
+
+
+def _save(chat: Chat, name: str, new: str) -> None:
     path = _inside(chat, name)
     old = _read(path) if path.exists() else None
-    new = text.rstrip("\n") + "\n"
     diff = {"type": "diff", "path": str(path), "oldText": old, "newText": new}
     tool_id = chat.begin_tool("edit", f"Write {name}", path, [diff])
     if not chat.may(tool_id):
@@ -115,7 +130,6 @@ def write(chat: Chat, name: str, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(new, "utf-8")
     chat.end_tool(tool_id, worked=True)
-    chat.say(f"I wrote {counted(new.splitlines(), 'line')} to {code(name)}.")
 
 
 def recall(chat: Chat) -> None:
@@ -129,6 +143,8 @@ def recall(chat: Chat) -> None:
 
 
 _RULES: tuple[tuple[Callable[..., None], str], ...] = (
+    (scoring_skills.judge, rf"^You are a judge\.[^\n]*(?P<rubric>.*?)\nThe JSON below.*?{_DATA}"),
+    (scoring_skills.write_task, rf"^You write a task\..*?{_DATA}"),
     (notebook_skills.explain_failure, r"^This notebook cell failed"),
     (notebook_skills.run_python, r"^\s*run python:(?P<source>.+)"),
     (notebook_skills.call_function, r"^\s*call (?P<source>\w+\(.*\))"),
@@ -140,6 +156,7 @@ _RULES: tuple[tuple[Callable[..., None], str], ...] = (
         rf"^\s*(?:write|create)\s+(?:(?:a|the|to|file)\s+)*{_FILE}"
         r"\s*(?::|with\b|\n)[ ]?\n?(?P<text>.+)",
     ),
+    (replace, r"\breplace `(?P<old>[^`]+)` with `(?P<new>[^`]+)` in `(?P<name>[^`]+)`"),
     (summarise, rf"\b(?:summari[sz]e|describe)\s+(?:(?:the|file)\s+)*{_FILE}"),
     (search, r"""\b(?:search|grep|look)\b[^\n]*?\bfor\s+[`'"]?(?P<word>[^`'"\n?]*[^`'"\s?.])"""),
     (recall, r"\bwhat (?:did|have) I\b|\brecall\b"),

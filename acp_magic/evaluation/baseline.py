@@ -1,39 +1,90 @@
-"""Finding the tasks whose check passes before any agent has touched them."""
+"""Trying a task's check before any agent has touched it."""
 
+import os
 import threading
-from collections.abc import Hashable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
+from typing import Any
 
-from acp_magic.core.errors import AcpError
+from acp_magic.core.checks import commands_in
+from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.flags import NOTHING
 from acp_magic.core.options import Options
 from acp_magic.evaluation.tasks import Start, Task
 from acp_magic.recordings.paths import shortened, with_placeholders
 from acp_magic.recordings.privacy import Privacy
 from acp_magic.recordings.version_1 import without_secrets
-from acp_magic.scoring.referee import Terms
+from acp_magic.scoring.hidden_tests import Unsolved
+from acp_magic.scoring.referee import Referee, Terms
 from acp_magic.scoring.trial import verdict
 from acp_magic.sessions.store import SessionStore
 from acp_magic.turns.confinement import confines
 from acp_magic.turns.isolation import Isolation, Origin
 from acp_magic.workspaces import inputs
 
+_MOST_THREADS = 8
 
-def _passes(task: Task, options: Options, origin: Origin, stop: threading.Event) -> bool:
-    isolation = Isolation(origin, task.setup)
-    check, add_dirs = str(options["check"]), tuple(map(str, options["add_dir"]))
+
+def workers_for(options: Options) -> int:
+    """For work that keeps a core busy."""
+    return options["workers"] or min(os.process_cpu_count() or 1, _MOST_THREADS)
+
+
+class Threads:
+    """They run in the caller's context, and so under its recording. Leaving sets `stop`."""
+
+    def __init__(self, count: int) -> None:
+        self.stop, self._pool = threading.Event(), ThreadPoolExecutor(count)
+
+    def submit[T](self, work: Callable[..., T], *arguments: Any) -> Future[T]:
+        return self._pool.submit(partial(copy_context().run, work, *arguments))
+
+    def map[T, U](self, work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+        return (future.result() for future in [self.submit(work, item) for item in items])
+
+    def __enter__(self) -> Threads:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop.set()
+        self._pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def refereeing(
+    origin: Origin, setup: str | None, options: Options, stop: threading.Event
+) -> Iterator[Referee]:
+    isolation, add_dirs = Isolation(origin, setup), tuple(map(str, options["add_dir"]))
     terms = Terms(options["check_timeout"], options["env"], add_dirs, confines(options["sandbox"]))
     try:
-        if task.setup:
+        if setup:
             isolation.prepare(terms, stop)
-        trial = isolation.referee(terms, stop).untouched(check, terms.timeout)
-        passed = verdict(trial, by_status=options["protect"] == NOTHING).passed
-    except AcpError:
-        passed = False  # Its runs will say why.
+        yield isolation.referee(terms, stop)
     finally:
         isolation.end()
+
+
+def _passes(
+    task: Task, options: Options, origin: Origin, command: str, stop: threading.Event
+) -> bool:
+    try:
+        hidden, protect = task.solution and origin.hidden_tests(task.solution), options["protect"]
+        with refereeing(origin, task.setup, options, stop) as referee:
+            if hidden:
+                passed: bool | None = hidden.key(referee, command, protect).passes_untouched
+            else:
+                trial = referee.untouched(command, referee.terms.timeout)
+                passed = verdict(trial, by_status=protect == NOTHING).passed
+    except Unsolved as error:
+        raise BadInput(
+            f"Task {task.name!r} could not be scored here, so no agent was started. {error}\n"
+            "Leave it out; acp.validate(tasks) lists all such tasks."
+        ) from None
+    except AcpError:
+        passed = False  # Its runs will say why.
     if stop.is_set():
         raise InterruptedError  # No verdict, and so none to record.
     return bool(passed)
@@ -45,40 +96,32 @@ def already_passing(
     origins: Mapping[Start, Origin],
     workers: int,
 ) -> list[Hashable]:
-    stop = threading.Event()
+    """Those whose commands all pass. Refuses a task that not even its solution solves."""
 
-    def passes(task: Task, options: Options) -> bool:
+    def passes(task: Task, options: Options, check: str) -> bool:
         origin = origins[task.start]
-        check, privacy = (
-            str(options["check"]),
-            Privacy(str(options["cwd"]), store.settings.secret_env),
-        )
+        privacy = Privacy(str(options["cwd"]), store.settings.secret_env)
         private = {"untouched": check, "setup": task.setup, "files": origin.files_found.code}
+        private |= {"solution": task.solution} if task.solution else {}
         request = shortened(with_placeholders(privacy.redactor.data(private), privacy.folders))
         old = without_secrets(private | {"files": origin.fingerprint}, (), privacy.secret_env)
         return bool(
             store.recorder.fact(
                 request,
-                lambda: _passes(task, options, origin, stop),
+                lambda: _passes(task, options, origin, check, threads.stop),
                 inputs.of_command(check, origin.selection, origin.inputs),
                 in_version_1=shortened(with_placeholders(old, {privacy.folder: "."})),
             )
         )
 
-    scored = [(task, options) for task, options in tasks if isinstance(options["check"], str)]
-    distinct = {
-        (options["check"], task.setup, task.start): (task, options) for task, options in scored
-    }
-    pool = ThreadPoolExecutor(min(workers, 8))
-    try:
-        # In the caller's context, and so under its recording.
-        verdicts = {
-            key: pool.submit(partial(copy_context().run, passes, *pair))
-            for key, pair in distinct.items()
-        }
-        return [
-            t.name for t, options in scored if verdicts[options["check"], t.setup, t.start].result()
-        ]
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+    verdicts: dict[Hashable, Future[bool]] = {}
+    by_task: dict[Hashable, list[Future[bool]]] = {}
+    with Threads(min(workers, _MOST_THREADS)) as threads:
+        for task, options in tasks:
+            for check in commands_in(options["check"]):
+                if (key := (check, task.setup, task.start, task.solution)) not in verdicts:
+                    verdicts[key] = threads.submit(passes, task, options, check)
+                by_task.setdefault(task.name, []).append(verdicts[key])
+        for future in verdicts.values():
+            future.result()
+    return [name for name, found in by_task.items() if all(one.result() for one in found)]

@@ -33,6 +33,7 @@ def _is_blank(value: object) -> bool:
 
 def export_batch(
     results: Sequence[Result],
+    has_fetched: Callable[[Result], bool],
     notes: Sequence[str],
     summarise: Callable[[], DataFrame],
     path: Destination,
@@ -53,6 +54,7 @@ def export_batch(
             result.repeat,
             result.reply.exchange(shared, attachments=attachments),
             dict(public([(str(k), str(v)) for k, v in result.extra.items() if not _is_blank(v)])),
+            has_fetched(result),
         )
         for result in results
     ]

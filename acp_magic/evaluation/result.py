@@ -1,9 +1,27 @@
-"""One run of a batch."""
+"""One run of a batch, and what its task started from."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 from acp_magic.replies.reply import Reply
+
+
+class Ground(NamedTuple):
+    """What it takes to score a task's answers again."""
+
+    commit: str | None = None
+    solution: str | None = None
+    setup: str | None = None
+    #: A digest of the starting files, without tests and data.
+    source: str | None = None
+    exclude: tuple[str, ...] = ()
+    share: tuple[str, ...] = ()
+    hide: tuple[str, ...] = ()
+    #: The names of the variables that its check was given, whose values may be secret.
+    env: tuple[str, ...] = ()
+    attaches: bool = False
+    #: What `upstream.names_of` gave.
+    upstream: tuple[str, ...] = ()
 
 
 class Result(NamedTuple):

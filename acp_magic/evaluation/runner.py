@@ -1,38 +1,43 @@
 """Running a batch: the same loop as for one turn, fed a new run whenever a worker is free."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from acp_magic.core.checks import by_name, commands_in, judges_in
 from acp_magic.core.errors import BadInput, Interrupted, ReplayMiss
 from acp_magic.core.events import ANSWERED
-from acp_magic.core.options import Options, folder_of, needs_a_copy, starts_afresh
-from acp_magic.evaluation.batch import Batch
-from acp_magic.evaluation.outages import Outages, delay_before
-from acp_magic.evaluation.result import Result
+from acp_magic.core.options import DEFAULTS, Options, folder_of, needs_a_copy, starts_afresh
+from acp_magic.core.turn import Turn
+from acp_magic.evaluation.batch import Batch, refuse_shared_names
+from acp_magic.evaluation.result import Ground, Result
 from acp_magic.evaluation.saved import SavedBatch, terms_of
 from acp_magic.evaluation.schedule import Schedule, Slot
 from acp_magic.evaluation.tasks import Start, Task, read_tasks
 from acp_magic.recordings.privacy import Privacy
 from acp_magic.replies.journal import Row, kept_of
+from acp_magic.replies.prices import spent_on
 from acp_magic.sessions.inputs import only_inspecting
+from acp_magic.sessions.outages import Outages, delay_before
 from acp_magic.sessions.session import Session
 from acp_magic.sessions.store import SessionStore
-from acp_magic.sessions.targets import Target
-from acp_magic.turns import interrupts, loop
+from acp_magic.sessions.targets import Agents, Target
+from acp_magic.turns import loop
 from acp_magic.turns.request import label_of_check, server_targets
 from acp_magic.turns.run import Run
 from acp_magic.turns.watcher import OnPermission, Unattended
-lazy from acp_magic.evaluation.baseline import already_passing
+lazy from acp_magic.evaluation import upstream
+lazy from acp_magic.evaluation.baseline import Threads, already_passing, workers_for
 lazy from acp_magic.evaluation.worker import Job, delegate
 lazy from acp_magic.replies.reads import changed_files
 lazy from acp_magic.rules import parse_rules
 lazy from acp_magic.turns.isolation import Origin
 
 DEFAULT_WORKERS, DEFAULT_RETRIES = 4, 2
+_FOR_RESCORING = ("env", "add_dir", "sandbox", "check_timeout", "protect")
 #: An executor has its own idea of how many run at once; this only bounds what waits in it.
 _MOST_DELEGATED = 256
 
@@ -42,7 +47,7 @@ class Runner:
         self,
         store: SessionStore,
         prompts: Any,
-        agents: str | Iterable[str],
+        agents: Agents,
         options: Options,
         executor: Executor | None = None,
         on_permission: OnPermission | None = None,
@@ -82,9 +87,17 @@ class Runner:
         self.batch = Batch(
             [task.name for task in self._tasks], list(map(str, self._targets)), repeats
         )
+        self.batch.store = store
+        self.batch.scoring = {name: dict(options)[name] for name in _FOR_RESCORING}
         store.check_request(self._targets, options | {"isolate": True})
+        for task in self._tasks:
+            check = task.options_in(self._options)["check"]
+            refuse_shared_names(check, task.extra)
+            if task.check:
+                store.check_checks(options | {"check": task.check})
         for target in self._targets if options["max_cost_usd"] else ():
-            if store.agents.definition(target.agent, or_stand_in=True).reports_cost is False:
+            agent = store.agents.definition(target.agent, or_stand_in=True)
+            if agent.reports_cost is False and agent.transport in ("pty", "stdio"):
                 raise _no_cost(target)
 
     def run(self, on_progress: Callable[[Batch], None]) -> Batch:
@@ -99,11 +112,9 @@ class Runner:
         try:
             on_progress(self.batch)
             # Before any run, so that a folder that is too large or a wrong ref costs nothing.
-            for task in self._tasks:
-                if any(self._isolates(task, target) for target in self._targets):
-                    with interrupts.held():
-                        self._origin(task)
+            self._make_origins()
             checked = [(task, self._options_for(task)) for task in self._tasks]
+            self.batch.grounds = {task.name: self._ground(task, own) for task, own in checked}
             self._saved = self._open_history(checked) if self._store.settings.history else None
             self.batch.already_passing = already_passing(
                 self._store, checked, self._origins, workers
@@ -126,14 +137,8 @@ class Runner:
         return self.batch
 
     def _options_for(self, task: Task) -> Options:
-        options = self._options
-        return {
-            **options,
-            "check": task.check or options["check"],
-            "cwd": task.cwd or options["cwd"],
-            "hide": (*options["hide"], *task.hide),
-            "attachments": self._attached.get(id(task), options["attachments"]),
-        }
+        attachments = self._attached.get(id(task), self._options["attachments"])
+        return {**task.options_in(self._options), "attachments": attachments}
 
     def _attachments(self, task: Task) -> tuple[Any, ...]:
         own: Options = {**self._options, "attach": task.attach, "tools": (), "kernel": False}
@@ -150,17 +155,37 @@ class Runner:
             or any(rule.kind in ("write", "shell") for rule in parse_rules(options["allow"]))
             or self._store.agents.definition(target.agent, or_stand_in=True).consent is None
         )
-        scored_by_command = isinstance(options["check"], str)
+        scored_by_command = commands_in(options["check"])
         asked_for = (
             options["isolate"] or options["exclude"] or options["share"] or needs_a_copy(options)
         )
         return bool(asked_for or may_write or scored_by_command or task.setup or task.ref)
 
-    def _origin(self, task: Task) -> Origin:
-        if task.start not in self._origins:
+    def _make_origins(self) -> None:
+        def make(task: Task) -> None:
             options, is_kept = self._options_for(task), self._store.settings.history
             self._origins[task.start] = self._store.origin(options, task.ref, is_kept=is_kept)
-        return self._origins[task.start]
+
+        isolated = (t for t in self._tasks if any(self._isolates(t, one) for one in self._targets))
+        if starts := {task.start: task for task in isolated}:
+            with Threads(workers_for(DEFAULTS)) as threads:
+                list(threads.map(make, starts.values()))
+
+    def _ground(self, task: Task, options: Options) -> Ground:
+        ground = Ground(env=tuple(options["env"]), attaches=bool(options["attachments"]))
+        if (origin := self._origins.get(task.start)) is None:
+            return ground
+        exclude, share, hide = (tuple(map(str, paths)) for paths in origin.selection.given)
+        return ground._replace(
+            commit=origin.selection.commit,
+            solution=task.solution,
+            setup=task.setup,
+            source=origin.files_found.source,
+            exclude=exclude,
+            share=share,
+            hide=hide,
+            upstream=tuple(upstream.names_of(origin)) if task.solution else (),
+        )
 
     def _open_history(self, tasks: list[tuple[Task, Options]]) -> SavedBatch:
         origins = [self._origins.get(task.start) for task, _ in tasks]
@@ -171,8 +196,7 @@ class Runner:
             terms_of(task, options, servers, origin.files_found.code if origin else None)
             for (task, options), origin in zip(tasks, origins, strict=True)
         ]
-        commits = [origin.selection.commit if origin else None for origin in origins]
-        saved = SavedBatch(self._tasks, terms, commits, self.batch, privacy.redactor)
+        saved = SavedBatch(self._tasks, terms, self._targets, self.batch, privacy.redactor)
         if self._continues:
             saved.take_over()
             saved.kept = {at: row for at, row in saved.kept.items() if _is_current(row)}
@@ -202,23 +226,26 @@ class Runner:
         run.skipped_for = self._outages.reason_to_skip(slot.target)
         run.delay_s = 0.0 if run.skipped_for else delay_before(slot.retried)
         self._places[run] = slot = self._continue(run, slot)
-        run.reply.in_batch = True
+        run.reply.in_batch, run.reply.task = True, slot.task.row
         if self._saved:
             run.journal = partial(self._saved.add, slot, slot.earlier + slot.retried)
         return run
 
     def _run(self, task: Task, target: Target) -> Run:
         options = self._options_for(task) | {"isolate": self._isolates(task, target)}
-        origin = self._origin(task) if options["isolate"] else None
+        origin = self._origins[task.start] if options["isolate"] else None
         session = self._store.create(target, options, origin, task.setup)
         run = session.begin(task.prompt, options)
         if self._executor:
-            custom = self._store.agents.custom.get(target.agent)
+            store, judges = self._store, judges_in(options["check"])
+            named = {target.agent, *(store.targets.one(judge.agent).agent for judge in judges)}
+            custom = [agent for name, agent in store.agents.custom.items() if name in named]
             files = origin.fingerprint if origin else None
-            secret_env = self._store.settings.secret_env
-            job = Job(
-                target, custom, replace(task, extra={}, attach=()), options, files, secret_env
-            )
+            # Only a function looks at the other columns, which may not be picklable.
+            has_function = any(map(callable, by_name(options["check"]).values()))
+            sent = replace(task, extra=task.extra if has_function else {}, attach=())
+            keys = dict(store.answer_keys) if task.solution else {}
+            job = Job(target, custom, sent, options, files, store.settings.secret_env, keys)
             run.delegate = partial(delegate, self._executor, job)
         elif (spares := self._spares[target, task.cwd]) and not (origin or options["offered"]):
             self._store.hand_over(spares.pop(), session)
@@ -239,12 +266,12 @@ class Runner:
         self.batch.add(Result(*place, reply, earlier + retried))
         if self._outages.deserves_retry(target, reply.error, retried):
             self._schedule.retry(slot)
-        cost = reply.turn.usage.cost_usd
-        self._spent += cost or 0
+        cost = spent_on(reply.turn) if self._options["max_cost_usd"] else 0
+        self._spent += cost or reply.turn.usage.cost_usd or 0
         if isinstance(reply.error, ReplayMiss):
             self._refusal = self._refusal or ReplayMiss(str(reply.error))
         elif self._options["max_cost_usd"] and cost is None and reply.status in ANSWERED:
-            self._refusal = self._refusal or _no_cost(target)
+            self._refusal = self._refusal or _no_cost(target, reply.turn)
         if self._refusal:
             self.batch.stopped = str(self._refusal)
 
@@ -253,5 +280,9 @@ def _is_current(row: Row) -> bool:
     return not changed_files(row["read"], next(iter(row["folders"])))
 
 
-def _no_cost(target: Target) -> BadInput:
-    return BadInput(f"{target} reports no cost, so max_cost_usd could not stop it. Leave it out.")
+def _no_cost(target: Target, turn: Turn | None = None) -> BadInput:
+    who = f"{target} or its judge" if turn and turn.judges else target
+    return BadInput(
+        f"{who} reports no cost, nor tokens of a model with a list price, so max_cost_usd could "
+        "not stop it. Leave it out."
+    )

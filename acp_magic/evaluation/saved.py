@@ -1,17 +1,20 @@
 """A batch in the private history: written row by row, loaded, and continued."""
 
-import json
 import os
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+from msgspec import convert
+
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import FLAGS, Options
+from acp_magic.evaluation import batch_file
 from acp_magic.evaluation.batch import Batch
-from acp_magic.evaluation.result import Result
+from acp_magic.evaluation.batch_file import hashable, plain
+from acp_magic.evaluation.result import Ground, Result
 from acp_magic.evaluation.schedule import Slot
 from acp_magic.evaluation.tasks import Task
 from acp_magic.recordings import history
@@ -19,33 +22,20 @@ from acp_magic.recordings.keys import digest
 from acp_magic.recordings.redaction import Redactor
 from acp_magic.replies.journal import Row, reply_of, row_of
 from acp_magic.replies.reply import Reply
-lazy from acp_magic.workspaces.checkout import Checkout
+from acp_magic.sessions.targets import Target
+lazy from acp_magic.workspaces.checkout import Checkout, git_folder
 lazy from acp_magic.workspaces.contents import Content
 
 #: Options that change no answer that has been given.
 _OF_THE_BATCH = {
     *("check", "check_timeout", "protect", "hide", "timeout", "stall_timeout", "no_raise_error"),
     *("repeats", "workers", "retries", "max_cost_usd", "continue_", "fresh", "out", "quiet"),
+    *("judge", "rubric", "pass_at"),
     *("attach", "tools", "mcp_config"),
 }
 
 #: A digest of a run's task, its target and its repeat.
 type Place = tuple[str, str, int]
-
-
-def _plain(value: object) -> Any:
-    """As JSON data. What JSON lacks, such as a date, becomes its text."""
-
-    def other(item: Any) -> object:
-        if type(item).__name__ in ("NAType", "NaTType"):
-            return None
-        return item.item() if getattr(item, "shape", None) == () else str(item)
-
-    return json.loads(json.dumps(value, default=other, skipkeys=True))
-
-
-def _hashable(name: Any) -> Hashable:
-    return tuple(map(_hashable, name)) if isinstance(name, list) else name
 
 
 def terms_of(task: Task, options: Options, servers: object, files: str | None) -> str:
@@ -61,29 +51,30 @@ def terms_of(task: Task, options: Options, servers: object, files: str | None) -
         [(one.name, one.digest, one.look) for one in options["attachments"]],
         [(tool.name, tool.source) for tool in options["offered"]],
     ]
-    return digest(_plain(parts))
+    return digest(plain(parts))
 
 
 class SavedBatch:
-    """`terms` holds what `terms_of` gives for each task, and `commits` where each starts."""
+    """`terms` holds what `terms_of` gives for each task."""
 
     def __init__(
         self,
         tasks: Sequence[Task],
         terms: Sequence[str],
-        commits: Sequence[str | None],
+        targets: Sequence[Target],
         batch: Batch,
         redactor: Redactor,
     ) -> None:
         self._folder = os.getcwd()
-        names = [_plain(task.name) for task in tasks]
+        names = [plain(task.name) for task in tasks]
         self._ids = {task.name: digest(name) for task, name in zip(tasks, names, strict=True)}
         self._terms = dict(zip(self._ids.values(), terms, strict=True))
         self._plan: Row = {
             "tasks": redactor.data(names),
-            "extras": redactor.data([_plain(list(task.extra.items())) for task in tasks]),
+            "extras": redactor.data([plain(list(task.extra.items())) for task in tasks]),
             "terms": self._terms,
-            "commits": list(commits),
+            "grounds": redactor.data([list(batch.grounds[task.name]) for task in tasks]),
+            "settings": {str(t): digest(plain([*t[:4], dict(t.env)])) for t in targets},
             "targets": batch.labels,
             "repeats": batch.repeats,
         }
@@ -111,8 +102,11 @@ class SavedBatch:
             if wanted not in (None, file.name) or not (plan := next(records, None)):
                 continue
             ours = self._counterparts(plan["terms"]) if set(plan["targets"]) & set(targets) else {}
+            # A name in a dict may stand for other settings by now.
+            settings: Row = self._plan["settings"]
+            same = dict(settings.items() & (plan.get("settings") or settings).items())
             for (task, target, repeat), row in _rows(records)[0].items() if ours else ():
-                if task in ours and target in targets and repeat < repeats:
+                if task in ours and target in same and repeat < repeats:
                     place = ours[task], target, repeat
                     self.kept.setdefault(place, row | {"place": place})
             if self.kept:
@@ -125,7 +119,7 @@ class SavedBatch:
         self._file.append([self._plan, *self.kept.values()], begins=True)
 
     def note(self, **facts: object) -> None:
-        self._file.append([_plain(facts)])
+        self._file.append([plain(facts)])
 
     def add(self, slot: Slot, retried: int, reply: Reply) -> None:
         read = reply.reads.read if reply.is_whole else {}
@@ -144,9 +138,27 @@ def _rows(records: Iterator[Row]) -> tuple[dict[Place, Row], Row]:
     return rows, facts
 
 
-def _reply_in(row: Row, commit: str | None) -> Reply:
-    reply = reply_of(row)
-    if commit and reply.base and (origin := reply.origin) and reply.changes and origin.is_dir():
+def _batch_of(plan: Row, rows: Mapping[int, Row]) -> Batch:
+    """`rows` are by their place in the plan."""
+    batch = Batch(list(map(hashable, plan["tasks"])), plan["targets"], plan["repeats"])
+    grounds = plan.get("grounds") or [[commit] for commit in plan["commits"]]
+    batch.grounds = dict(zip(batch.names, convert(grounds, list[Ground]), strict=True))
+    batch.already_passing = list(map(hashable, plan.get("already_passing", ())))
+    tasks = list(zip(batch.names, plan["extras"], strict=True))
+    for order, row in rows.items():
+        rest, target = divmod(order, len(batch.labels))
+        repeat, (name, extra) = rest // len(tasks), tasks[rest % len(tasks)]
+        columns: dict[Any, Any] = {hashable(column): value for column, value in extra}
+        reply = _reply_in(row, ground := batch.grounds[name])
+        own = {"setup": ground.setup, "ref": ground.commit, "solution": ground.solution}
+        reply.task = Task(name, reply.turn.prompt, **own, hide=ground.hide, extra=columns).row
+        batch.add(Result(order, name, columns, batch.labels[target], repeat, reply, row["retried"]))
+    return batch
+
+
+def _reply_in(row: Row, ground: Ground) -> Reply:
+    reply, commit = reply_of(row), ground.commit
+    if commit and reply.base and (origin := reply.origin) and reply.changes and git_folder(origin):
 
         def committed(path: str) -> Content | None:
             found = Checkout(origin).file_in(commit, path)
@@ -156,20 +168,20 @@ def _reply_in(row: Row, commit: str | None) -> Reply:
     return reply
 
 
+def load_file(path: object) -> Batch:
+    plan, rows = batch_file.read(path)
+    with batch_file.reading(path):
+        batch = _batch_of(plan, rows)
+        batch.stopped = convert(plan["stopped"], str | None)
+    return batch
+
+
 def _batch_in(file: Path) -> Batch:
     records = history.records_in(file)
     plan, (rows, facts) = next(records), _rows(records)
-    batch = Batch(list(map(_hashable, plan["tasks"])), plan["targets"], plan["repeats"])
-    tasks = zip(plan["terms"], plan["tasks"], plan["extras"], plan["commits"], strict=True)
-    runs = product(range(batch.repeats), tasks, batch.labels)
-    for order, (repeat, (task, name, extra, commit), target) in enumerate(runs):
-        if row := rows.get((task, target, repeat)):
-            columns: dict[Any, Any] = {_hashable(column): value for column, value in extra}
-            reply = _reply_in(row, commit)
-            batch.add(
-                Result(order, _hashable(name), columns, target, repeat, reply, row["retried"])
-            )
-    batch.already_passing = list(map(_hashable, facts.get("already_passing", ())))
+    places = enumerate(product(range(plan["repeats"]), plan["terms"], plan["targets"]))
+    found = ((order, rows.get((task, target, repeat))) for order, (repeat, task, target) in places)
+    batch = _batch_of(plan | facts, {order: row for order, row in found if row})
     if len(batch) < batch.planned:
         batch.stopped = "It did not finish. Run it again with continue_=True."
     return batch

@@ -10,14 +10,18 @@ from typing import Any
 
 lazy import pandas as pd
 
+from acp_magic.core.checks import TESTS, Judge, commands_in, joined
 from acp_magic.core.errors import BadInput
-from acp_magic.core.options import FLAGS
+from acp_magic.core.options import FLAGS, BatchKeywords, Options
 from acp_magic.core.text import suggestion
 from acp_magic.sessions.inputs import checked_prompt
 lazy from acp_magic.evaluation.task_file import read_table
 lazy from acp_magic.render.tables import BATCH_COLUMNS
+lazy from acp_magic.workspaces.checkout import Checkout
+lazy from acp_magic.workspaces.selection import enclosing
 
-_OWN_COLUMNS = ("prompt", "check", "setup", "ref", "cwd", "hide", "attach")
+_OWN_COLUMNS = ("prompt", "check", "setup", "ref", "cwd", "hide", "attach", "solution")
+_OTHER_OPTIONS = BatchKeywords.__optional_keys__ - set(_OWN_COLUMNS)
 
 #: What a task's copy starts from: its own folder, ref and hidden files, if it has them.
 type Start = tuple[str | None, str | None, tuple[str, ...]]
@@ -33,12 +37,40 @@ class Task:
     cwd: str | None = None
     hide: tuple[str, ...] = ()
     attach: Any = ()
+    solution: str | None = None
     #: The user's other columns.
     extra: Mapping[str, Any] = frozendict()
 
     @property
     def start(self) -> Start:
         return self.cwd, self.ref, self.hide
+
+    @property
+    def row(self) -> Mapping[str, Any]:
+        """As `reply.task`. It has no function or variable, so that a reply can be pickled."""
+        own = {name: getattr(self, name) for name in _OWN_COLUMNS if name != "attach"}
+        given = {name: value for name, value in own.items() if isinstance(value, str | tuple)}
+        return frozendict(
+            {"task": self.name, **{k: v for k, v in given.items() if v}, **self.extra}
+        )
+
+    def options_in(self, batch: Options) -> Options:
+        """Its own check takes the place of the batch's, but joins a judge or named checks."""
+        shared = batch["check"]
+        is_kept = not self.check or isinstance(shared, Mapping | Judge)
+        try:
+            check = joined(self.check, shared if is_kept else None)
+        except BadInput as error:
+            raise BadInput(f"Task {self.name!r}: {error}") from None
+        if not self.solution and any(TESTS in command for command in commands_in(check)):
+            raise BadInput(f"Task {self.name!r} has no `solution`, whose files {TESTS} stands for.")
+        return {
+            **batch,
+            "check": check,
+            "cwd": self.cwd or batch["cwd"],
+            "hide": (*batch["hide"], *self.hide),
+            "solution": self.solution,
+        }
 
 
 def _is_blank(value: Any) -> bool:
@@ -49,7 +81,7 @@ def _from_row(name: Hashable, row: dict[Any, Any], folder: str) -> Task:
     given = {column: row[column] for column in _OWN_COLUMNS if not _is_blank(row.get(column))}
     if "prompt" not in given:
         raise BadInput(f"Task {name!r}: its prompt is empty.")
-    for column in given.keys() & {"setup", "ref", "cwd"}:
+    for column in given.keys() & {"setup", "ref", "cwd", "solution"}:
         if not isinstance(value := given[column], str | os.PathLike):
             raise BadInput(f"Task {name!r}: `{column}` must be text, not {value!r}.")
         given[column] = str(value).strip()
@@ -60,6 +92,13 @@ def _from_row(name: Hashable, row: dict[Any, Any], folder: str) -> Task:
             given[column] = [word for part in listed.split(",") if (word := part.strip())]
     for column in given.keys() & {"check", "cwd", "hide", "attach"}:
         given[column] = FLAGS[column].checked(given[column], f"Task {name!r}: `{column}`")
+    if "solution" in given:
+        checkout = Checkout(enclosing(Path(given.get("cwd", folder)).resolve()))
+        try:
+            given["solution"] = checkout.commit_named(given["solution"])
+        except BadInput as error:
+            raise BadInput(f"Task {name!r}: `solution` must be a commit. {error}") from None
+        given.setdefault("ref", f"{given['solution']}~1")
     extra = {column: value for column, value in row.items() if column not in _OWN_COLUMNS}
     return Task(name, **given, extra=extra)
 
@@ -81,6 +120,11 @@ def _from_frame(frame: Any, folder: str) -> list[Task]:
         raise BadInput(f"Two tasks are called {twice[0]!r}. Use reset_index(), or name them apart.")
     if taken := [c for c in frame.columns if c in BATCH_COLUMNS and c not in _OWN_COLUMNS]:
         raise BadInput(f"The results have a column {taken[0]!r} of their own. Rename yours.")
+    if taken := [c for c in frame.columns if str(c).strip().lower() in _OTHER_OPTIONS]:
+        raise BadInput(
+            f"The column {taken[0]!r} is named like an option, which a task cannot set. "
+            "Give that to the whole batch, or rename the column."
+        )
     return [_from_row(*pair, folder) for pair in zip(names, frame.to_dict("records"), strict=True)]
 
 

@@ -3,38 +3,34 @@
 import os
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Executor, Future, InvalidStateError
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from acp_magic.agents.registry import Registry
 from acp_magic.core.agent import Agent
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import Options
-from acp_magic.core.settings import Settings
 from acp_magic.evaluation.tasks import Task
-from acp_magic.recordings.recorder import Recorder
 from acp_magic.replies.reply import Reply
 from acp_magic.sessions.store import SessionStore
 from acp_magic.sessions.targets import Target
 from acp_magic.turns import loop
-from acp_magic.turns.run import Run
-from acp_magic.turns.watcher import Unattended
-
-_POLL_S = 0.1
+from acp_magic.turns.watcher import Stoppable
 
 
 class Job(NamedTuple):
     target: Target
-    custom: Agent | None
+    #: The custom agents among the target and its judges.
+    custom: list[Agent]
     task: Task
     options: Options
     #: The fingerprint of the files that the batch began with.
     files: str | None
     secret_env: list[str]
+    #: The answer keys that the batch has found. A worker with the same packages can use them.
+    keys: dict[str, Any]
 
 
 def delegate(executor: Executor, job: Job) -> tuple[Future[Reply], Callable[[], None]]:
@@ -72,24 +68,13 @@ def _cancelled_in_dask() -> bool:
     return task is None or task.state == "cancelled"
 
 
-class _WatchingForStop(Unattended):
-    def __init__(self, stop_file: Path) -> None:
-        super().__init__()
-        self._stop_file, self._stopped = stop_file, False
-
-    def show(self, runs: Sequence[Run]) -> float:
-        if not self._stopped and (self._stop_file.exists() or _cancelled_in_dask()):
-            self._stopped = True
-            runs[0].cancel()
-        return time.monotonic() + _POLL_S
-
-
 def _work(job: Job, stop_file: Path) -> Reply:
-    store, options = SessionStore(Settings(), Registry(), Recorder()), job.options
+    store, options = SessionStore.alone(), job.options
     # The batch's own kernel reports the turn, and keeps it.
     store.settings.telemetry = store.settings.history = False
     store.settings.secret_env[:] = job.secret_env
-    store.agents.set_custom([job.custom] if job.custom else [])
+    store.answer_keys |= job.keys
+    store.agents.set_custom(job.custom)
     origin = store.origin(options, job.task.ref) if options["isolate"] else None
     try:
         if origin and origin.fingerprint != job.files:
@@ -99,9 +84,10 @@ def _work(job: Job, stop_file: Path) -> Reply:
             )
         session = store.create(job.target, options, origin, job.task.setup)
         run = session.begin(job.task.prompt, options)
+        run.reply.task = job.task.row
         if stop_file.exists():
             run.cancel()
-        loop.run_all([run], _WatchingForStop(stop_file))
+        loop.run_all([run], Stoppable(lambda: stop_file.exists() or _cancelled_in_dask()))
         return run.reply
     finally:
         store.kill_all()

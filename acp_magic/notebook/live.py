@@ -38,7 +38,11 @@ class _Card:
         self, run: Run, factory: WidgetFactory, stop: Callable[[], None], *, short: bool
     ) -> None:
         self._run, self._factory = run, factory
-        self._pages = None if run.options["quiet"] else Pages(run.turn, run.reply.privacy)
+        #: How fast an answer comes would give its agent away, so a blind card only takes questions.
+        self._is_blind = run.options["blind"]
+        self._pages = (
+            None if run.options["quiet"] or self._is_blind else Pages(run.turn, run.reply.privacy)
+        )
         self._page_widgets: list[Any] = []
         self._question: Pending | None = None
         self._panel: list[Any] = []
@@ -57,7 +61,7 @@ class _Card:
         if self._finished:
             return
         self._paint_body()
-        if self._run.done:  # While others in a comparison go on.
+        if self._run.done and not self._is_blind:  # While others in a comparison go on.
             self._paint_ending()
             return
         self._paint_header()
@@ -71,11 +75,13 @@ class _Card:
         state, doing = "working", run.phase.value
         if run.waiting:
             state, doing = "waiting", "Waiting for you"
+        elif self._is_blind:
+            doing = "Hidden until all have finished"
         elif run.phase is not Phase.QUEUED:
             doing += f" · {int(run.elapsed_s - run.turn.waiting_s)} s"
             if run.is_running and run.quiet_s >= _QUIET_S:
                 doing += f" · quiet for {int(run.quiet_s)} s"
-        self._header.value = themed(html.header(run.turn, state, doing))
+        self._header.value = themed(html.header(run.asking, state, doing))
 
     def _paint_ending(self) -> None:
         turn = self._run.reply.card
@@ -112,7 +118,7 @@ class _Card:
             )
             for choice in question.choices
         ]
-        text = themed(html.question(question.call, list(map(str, question.grants)), run.turn))
+        text = themed(html.question(question.call, list(map(str, question.grants)), run.asking))
         parts = factory.make(widgets.HTML, text), factory.box("acp-choices", *buttons)
         return factory.box("acp-question", *parts)
 
@@ -163,7 +169,8 @@ class LiveCards:
         with self._factory.together():
             for card in self._cards:
                 card.paint(with_buttons=not self.presence.lacks_widgets)
-            if self._targets and not self._runs[0].options["quiet"]:
+            options = self._runs[0].options
+            if self._targets and not (options["quiet"] or options["blind"]):
                 turns = {t: run.turn for t, run in zip(self._targets, self._runs, strict=True)}
                 table = score_table(turns, [*map(_state, self._runs)])
                 self._table.value = themed(table["text/html"])

@@ -1,4 +1,4 @@
-"""A batch's progress bar: shown only to a person, and gone from the saved notebook."""
+"""A progress bar: shown only to a person, and gone from the saved notebook."""
 
 import contextlib
 import sys
@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator
 
 lazy from tqdm import tqdm
 
-from acp_magic.evaluation.batch import Batch
 from acp_magic.notebook.tap import is_attended
+lazy from acp_magic.evaluation.batch import Batch
+lazy from acp_magic.evaluation.progress import Progress
 lazy from acp_magic.notebook.progress_widget import progress_widget
 
 _REPAINT_S = 0.2
 
 
-type Replace = Callable[[str, Batch], None]
+type Work = Batch | Progress
+type Replace = Callable[[str, Work], None]
 
 
 @contextlib.contextmanager
@@ -34,17 +36,17 @@ def _line() -> contextlib.AbstractContextManager[Replace | None]:
 
 
 @contextlib.contextmanager
-def progress_bar(*, hidden: bool = False) -> Iterator[Callable[[Batch], None]]:
+def progress_bar(*, hidden: bool = False) -> Iterator[Callable[[Work], None]]:
     began = due = time.monotonic()
     with contextlib.nullcontext() if hidden else _line() as replace:
 
-        def show(batch: Batch) -> None:
+        def show(work: Work) -> None:
             nonlocal due
-            if replace and (time.monotonic() >= due or not len(batch)):
+            if replace and (time.monotonic() >= due or len(work) == 0):
                 due = time.monotonic() + _REPAINT_S
                 meter = tqdm.format_meter(
-                    len(batch), batch.planned, due - began, ncols=78, unit="run"
+                    len(work), work.planned or 0, due - began, ncols=78, unit=work.unit
                 )
-                replace("\n".join([*batch.notes, meter]), batch)
+                replace("\n".join([*work.notes, meter]), work)
 
         yield show

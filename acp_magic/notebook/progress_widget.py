@@ -1,4 +1,4 @@
-"""A batch's progress in a notebook. Text would stay in a file that was saved meanwhile."""
+"""Progress in a notebook. Text would stay in a file that was saved meanwhile."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -7,7 +7,6 @@ from typing import Any
 import ipywidgets as widgets
 from IPython.display import DisplayHandle
 
-from acp_magic.evaluation.batch import Batch
 from acp_magic.notebook.stand_ins import Root
 from acp_magic.notebook.tap import tap_of
 from acp_magic.notebook.widget_factory import WidgetFactory
@@ -17,7 +16,7 @@ _STYLE = "margin:0;line-height:1.4;font-family:var(--jp-code-font-family, monosp
 
 
 @contextlib.contextmanager
-def progress_widget(kernel: Any) -> Iterator[Callable[[str, Batch], None]]:
+def progress_widget(kernel: Any) -> Iterator[Callable[[str, Any], None]]:
     """Yields what replaces its text."""
     tap, handle = tap_of(kernel), DisplayHandle()
     factory = WidgetFactory(tap)
@@ -26,9 +25,9 @@ def progress_widget(kernel: Any) -> Iterator[Callable[[str, Batch], None]]:
         root = Root(tap, line)
     result: Callable[[], dict[str, str]] = dict
 
-    def replace(text: str, batch: Batch) -> None:
+    def replace(text: str, work: Any) -> None:
         nonlocal result
-        line.value, result = markup(t'<pre style="{_STYLE}">{text}</pre>'), batch._repr_mimebundle_
+        line.value, result = markup(t'<pre style="{_STYLE}">{text}</pre>'), work._repr_mimebundle_
 
     handle.display(root.bundle, raw=True)
     try:

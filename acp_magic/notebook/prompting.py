@@ -7,9 +7,10 @@ from typing import Any
 
 lazy from IPython.display import display
 
+from acp_magic.core.checks import Judge
 from acp_magic.core.errors import BadInput
 from acp_magic.core.events import ANSWERED
-from acp_magic.core.options import Options
+from acp_magic.core.options import FLAGS, Options
 from acp_magic.core.text import printable
 from acp_magic.notebook.line import Line
 from acp_magic.notebook.views import choose_view
@@ -53,6 +54,10 @@ class Prompter:
         checked_prompt(prompt)
         named = store.named.targets_named(options["session"]) if options["session"] else []
         targets = line.targets or ",".join(map(str, named)) or store.settings.default_agent or ""
+        if options["blind"] and (
+            options["repeats"] or options["code"] or not names_several(targets)
+        ):
+            raise BadInput("--blind is for several agents, as in claude,codex; not -n or --code.")
         if options["dry_run"]:
             return self._preview(prompt, targets, options, cell)
         if options["repeats"]:
@@ -69,8 +74,9 @@ class Prompter:
     def _options(self, line: Line, attachments: tuple[Any, ...]) -> Options:
         options = self._store.settings.from_flags(line.options)
         options["attachments"], check = attachments, options["check"]
-        if check and callable(function := value_of(str(check), self._shell.user_ns)):
-            options["check"] = function
+        held = check and value_of(str(check), self._shell.user_ns)
+        if callable(held) or isinstance(held, Judge | dict):
+            options["check"] = FLAGS["check"].checked(held, f"--check {check}")
         for_batch = options["workers"] or options["max_cost_usd"] or options["retries"] is not None
         if for_batch and not options["repeats"]:
             raise BadInput("--workers, --retries and --max-cost-usd go with -n.")

@@ -18,6 +18,11 @@ _KEPT = 8
 _NOT_SAVED = "The page was reloaded, so this is not saved. %acp_show draws it again."
 
 
+def widget_bundle(model_id: str) -> dict[str, Any]:
+    view = {"version_major": 2, "version_minor": 0, "model_id": model_id}
+    return {"application/vnd.jupyter.widget-view+json": view}
+
+
 class Root:
     """The root of some live widgets, which can outlast them."""
 
@@ -28,8 +33,7 @@ class Root:
         self._model_id = self._root.model_id
         self._output: Callable[[], dict[str, str]] = dict
         self._shown: object = None
-        view = {"version_major": 2, "version_minor": 0, "model_id": self._model_id}
-        self.bundle = {"application/vnd.jupyter.widget-view+json": view}
+        self.bundle = widget_bundle(self._model_id)
 
     def end(self, output: Callable[[], dict[str, str]]) -> None:
         self._output, latest = output, _latest(self._tap)

@@ -9,7 +9,7 @@ from typing import Any
 
 from IPython.display import DisplayHandle, clear_output
 
-from acp_magic.core.events import Notice
+from acp_magic.core.events import ANSWERED, Notice
 from acp_magic.core.threads import on_main_thread
 from acp_magic.notebook.tap import is_attended, tap_of
 from acp_magic.turns.pending import Choice, PendingForm, PendingPermission
@@ -20,6 +20,7 @@ lazy from acp_magic.evaluation.comparison import Comparison
 lazy from acp_magic.notebook.live import LiveCards
 lazy from acp_magic.notebook.presence import LOST_S, Presence
 lazy from acp_magic.notebook.terminal import TerminalView
+lazy from acp_magic.notebook.voting import offer_buttons
 lazy from acp_magic.recordings.history import HistoryFile
 lazy from acp_magic.render.bundle import bundle
 lazy from acp_magic.render.markdown import Document
@@ -83,13 +84,13 @@ class StaticView(Watcher):
         return bundle(reply.card, with_error=not raises)
 
     def _follow(self) -> None:
-        def redraw() -> None:
-            self._handle.update(self._output(), raw=True)
-
         for run in self._runs:
-            run.reply.on_amended = redraw
+            run.reply.on_amended = self._redraw
         if self._events() > self._events_drawn:  # Late text came while we drew.
-            redraw()
+            self._redraw()
+
+    def _redraw(self) -> None:
+        self._handle.update(self._output(), raw=True)
 
 
 class PrintedView(StaticView):
@@ -119,6 +120,7 @@ class LiveView(StaticView):
         self._request = kernel.get_parent()
         self._cards: LiveCards | None = None
         self._typed = False
+        self._for_buttons: DisplayHandle | None = None
 
     @property
     def stops_cell(self) -> bool:
@@ -155,6 +157,8 @@ class LiveView(StaticView):
     def reserve_place(self) -> None:
         self._open_cards()
         self._reserved = True
+        if self._options["blind"]:
+            self._for_buttons = _empty_output()
 
     def _open_cards(self) -> None:
         home, targets = self._request["header"]["session"], list(self._comparison or ())
@@ -169,6 +173,15 @@ class LiveView(StaticView):
         self._tap.send("display_data", content, self._request)
 
     def finish(self) -> None:
+        self._finish_cards()
+        race = self._comparison
+        if not (race and race.ballot) or self._options["quiet"]:
+            return
+        if any(reply.status in ANSWERED for reply in race.values()):
+            place = self._for_buttons or _empty_output()
+            offer_buttons(self._tap, race.ballot, place, self._redraw)
+
+    def _finish_cards(self) -> None:
         if self._cards is None:
             super().finish()
             return
@@ -197,6 +210,12 @@ class LiveView(StaticView):
             self._handle = DisplayHandle()
             if output:
                 self._handle.display(output, raw=True)
+
+
+def _empty_output() -> DisplayHandle:
+    handle = DisplayHandle()
+    handle.display({"text/plain": ""}, raw=True)
+    return handle
 
 
 def _refuse(run: Run) -> None:

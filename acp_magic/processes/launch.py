@@ -60,6 +60,8 @@ class Launch(NamedTuple):
     #: What `--sandbox` or `--no-sandbox` said, and the copy's sandbox if it has one.
     wants_sandbox: bool | None = None
     sandbox: _Sandbox | None = None
+    #: The variables in `env` that a `Target` gave. All targets must face the same check.
+    agent_only: frozenset[str] = frozenset()
     #: The turn's deny rules, in the form that the agent takes them.
     restrictions: Extras = Extras()
 
@@ -69,6 +71,10 @@ class Launch(NamedTuple):
     @property
     def added_env(self) -> dict[str, str]:
         return merged_env(self.workspace_env, self.env)
+
+    @property
+    def check_env(self) -> dict[str, str]:
+        return {name: value for name, value in self.env.items() if name not in self.agent_only}
 
     @property
     def settings_env(self) -> dict[str, str]:

@@ -1,19 +1,37 @@
 """A recorded turn, put together from its line and those that were added to it later."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from msgspec import convert
+
+from acp_magic.core.score import Score
 from acp_magic.recordings.file import Line, Record
 
 type Events = list[dict[str, Any]]
 
+#: So many of a score's fields are written even if they are empty.
+_ALWAYS = 3
+
 
 class Verdict(NamedTuple):
-    passed: bool
-    output: str
-    problem: str | None
+    score: Score
     #: For a command, a digest of all that it could read; None if that is not known.
     inputs: str | None = None
+
+    @classmethod
+    def read(cls, fields: Mapping[str, Any]) -> Verdict:
+        """Raises ValueError or LookupError if they are damaged."""
+        defaults = {name: Score._field_defaults[name] for name in Score._fields[_ALWAYS:]}
+        score = convert([(defaults | dict(fields))[name] for name in Score._fields], Score)
+        if not 0 <= (score.value or 0) <= 1:
+            raise ValueError("its score is not from 0 to 1")
+        return cls(score, convert(fields.get("inputs"), str | None))
+
+    def fields(self) -> dict[str, Any]:
+        given = self.score._asdict().items()
+        kept = {k: v for n, (k, v) in enumerate(given) if n < _ALWAYS or v not in (None, ())}
+        return kept | {"inputs": self.inputs}
 
 
 class Answer:

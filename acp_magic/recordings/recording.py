@@ -151,10 +151,10 @@ class Recording:
             return None
         line, given = answer.verdicts[check]
         with self.reading(line):
-            return convert(Verdict(**given), Verdict)
+            return Verdict.read(given)
 
     def add_verdict(self, slot: Slot, answer: Answer, verdict: Verdict) -> None:
-        given = verdict._asdict()
+        given = verdict.fields()
         line = self._append_to(slot, answer.record["seal"], check=slot.check, verdict=given)
         answer.add(line, line.record())
 

@@ -125,7 +125,8 @@ class OldLines:
         lines = [*self._by_request.get(digest(portable), ())]
         lines = lines or [*self._by_request.get(digest(literal), ())]
         for apart in () if lines else self._with_also.values():
-            keys = digest(literal | apart), digest(literal | apart | {"check": check})
+            with_check = {"check": check} if isinstance(check, str) else {}
+            keys = digest(literal | apart), digest(literal | apart | with_check)
             lines += (self._by_also[key] for key in keys if key in self._by_also)
         latest = {line.head.key: line for line in sorted(lines, key=lambda line: line.number)}
         alive = (line for key, line in latest.items() if key not in self._replaced)

@@ -61,7 +61,7 @@ def bundle(turn: Turn, *, with_error: bool = True, short: bool = False) -> dict[
     if error:
         markdown.append(fenced(error))
         text.append(error)
-    footer = f"{turn.agent_name} · {wording.footer(turn)}"
+    footer = " · ".join(filter(None, [turn.agent_name, wording.footer(turn)]))
     return {
         "text/html": html.card(turn, page, error, short=short),
         "text/markdown": "\n\n".join(filter(None, [*markdown, f"*{inert_line(footer)}*"])),

@@ -1,6 +1,6 @@
 """Several turns side by side, and the small tables that sum them up."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import starmap, zip_longest
 from typing import Any
 
@@ -64,13 +64,27 @@ def score_table(turns: Mapping[str, Turn], states: Sequence[str] = ()) -> dict[s
             target,
             state or turn.status or "",
             wording.verdict(turn),
-            wording.duration(turn.working_s) if turn.status else "",
+            wording.grade(turn.check.score) or f"{turn.check.score.value:.2f}"
+            if is_graded and turn.check and turn.check.score.value is not None
+            else "",
+            wording.duration(turn.working_s) if turn.status and not turn.is_masked else "",
             *("" if n is None else f"{n:,}" for n in (usage.input_tokens, usage.output_tokens)),
             "" if usage.cost_usd is None else wording.dollars(usage.cost_usd),
             str(len(files)) if files or turn.changes else "",
         ]
 
-    header = ["agent", "status", "check", "time", "tokens in", "out", "cost", "files changed"]
+    is_graded = any(turn.check and wording.grade(turn.check.score) for turn in turns.values())
+    header = [
+        "agent",
+        "status",
+        "check",
+        "score",
+        "time",
+        "tokens in",
+        "out",
+        "cost",
+        "files changed",
+    ]
     return table_forms([header, *starmap(row, zip_longest(turns, turns.values(), states))])
 
 
@@ -86,41 +100,43 @@ def cards(turns: Mapping[str, Turn]) -> dict[str, str]:
     return {"text/html": markup(page), **stacked}
 
 
-def columns(turns: Mapping[str, Turn]) -> dict[str, str]:
+def columns(turns: Mapping[str, Turn], note: str = "") -> dict[str, str]:
     """The result first, and then the answers."""
-    table, answers = score_table(turns), cards(turns)
-    return {form: table[form] + "\n\n" * (form != "text/html") + answers[form] for form in table}
+    parts = [score_table(turns), cards(turns)]
+    if note:
+        page = markup(t'<div class="{styles.NO_MATH}" style="font-weight:600">{note}</div>')
+        forms = {
+            "text/html": page,
+            "text/markdown": inert_line(note),
+            "text/plain": printable(note),
+        }
+        parts.insert(0, forms)
+    return {
+        form: ("\n\n" * (form != "text/html")).join(p[form] for p in parts) for form in parts[0]
+    }
 
 
 def summary_rows(summary: DataFrame) -> Table:
     def row(target: object, figures: dict[Any, Any]) -> list[str]:
-        rate, low, high = (figures[name] for name in ("pass_rate", "ci_low", "ci_high"))
-        tokens, cost = figures["median_tokens"], figures["total_cost_usd"]
+        def shown(name: str, form: Callable[[float], str]) -> str:
+            return "" if figures[name] is None else form(figures[name])
+
+        def dollars(name: str, is_estimate: bool = False) -> str:
+            return shown(name, lambda amount: wording.dollars(amount) + " est." * is_estimate)
+
         return [
             str(target),
             str(figures["runs"]),
-            "" if rate is None else f"{rate:.0%}",
-            "" if low is None else f"{low:.0%} to {high:.0%}",
+            shown("mean_score", "{:.2f}".format) * summary.attrs["graded"],
+            shown("pass_rate", "{:.0%}".format),
+            shown("ci_low", lambda low: f"{low:.0%} to {figures['ci_high']:.0%}"),
             *(str(figures[name] or "") for name in _FAILURE_COLUMNS),
-            "" if figures["median_s"] is None else wording.duration(figures["median_s"]),
-            "" if tokens is None else f"{tokens:,.0f}",
-            "" if cost is None else wording.dollars(cost),
+            shown("median_s", wording.duration),
+            shown("median_tokens", "{:,.0f}".format),
+            dollars("cost_per_pass_usd", figures["cost_is_estimate"]),
+            dollars("total_cost_usd") or dollars("estimated_cost_usd", True),
         ]
 
-    header = ["agent", "runs", "pass rate", "95% interval", *_FAILURE_COLUMNS]
-    header += ["median time", "median tokens", "total cost"]
+    header = ["agent", "runs", "mean score", "pass rate", "95% interval", *_FAILURE_COLUMNS]
+    header += ["median time", "median tokens", "cost per pass", "total cost"]
     return [header, *(row(*pair) for pair in summary.to_dict("index").items())]
-
-
-def report(notes: Iterable[str], summary: DataFrame | None) -> dict[str, str]:
-    """A batch at a glance."""
-    verdict = summary is not None and summary.attrs.get("verdict")
-    lines = [printable(line) for line in (*notes, verdict or "") if line]
-    table = {} if summary is None else table_forms(summary_rows(summary))
-    paragraphs = (markup(t"<div>{line}</div>") for line in lines)
-    frame = t'<div class="acp-batch {styles.NO_MATH}" style="{styles.FRAME};{styles.PROSE}">'
-    return {
-        "text/html": markup(frame + t"{paragraphs}{table.get('text/html', '')}</div>"),
-        "text/markdown": "\n\n".join([*map(inert_line, lines), table.get("text/markdown", "")]),
-        "text/plain": "\n".join([*lines, table.get("text/plain", "")]),
-    }

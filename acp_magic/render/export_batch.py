@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 lazy from pandas import DataFrame
 
-from acp_magic.core.events import SCORABLE
 from acp_magic.core.text import one_line
 from acp_magic.core.turn import Turn
 from acp_magic.render import export, wording
 from acp_magic.render.columns import summary_rows
+from acp_magic.render.cost_plot import cost_plot
 from acp_magic.render.export import Exchange, Part, Report, literal
-from acp_magic.render.markup import Html, markup
+from acp_magic.render.markup import markup
+from acp_magic.render.outcomes import Outcome, legend, mark, outcome_of
 
 
 class Entry(NamedTuple):
@@ -24,44 +25,21 @@ class Entry(NamedTuple):
     exchange: Exchange
     #: The task's columns that are the user's own.
     extra: Mapping[str, str]
+    fetched: bool
 
     @property
     def turn(self) -> Turn:
         return self.exchange.turn
 
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self.turn, fetched=self.fetched)
 
-class _Outcome(NamedTuple):
-    mark: str
-    tone: str
-    meaning: str
-
-
-_PASSED = _Outcome("✓", "good", "passed")
-_TESTS_CHANGED = _Outcome("✓*", "doubtful", "passed, with tests changed")
-_FAILED = _Outcome("✕", "bad", "failed the check")
-_UNANSWERED = _Outcome("!", "doubtful", "error, timeout or refusal")
-_UNCHECKED = _Outcome("○", "", "not checked")
 
 _MOST_UNFOLDED = 12
 
 #: A task's runs, by target.
 _Runs = dict[str, list[Entry]]
-
-
-def _outcome(turn: Turn) -> _Outcome:
-    passed = turn.check and turn.check.passed
-    if passed:
-        return _TESTS_CHANGED if turn.changes and turn.changes.test_files else _PASSED
-    if turn.status not in SCORABLE:
-        return _UNANSWERED
-    return _UNCHECKED if passed is None else _FAILED
-
-
-def _mark(outcome: _Outcome, anchor: str = "") -> Html:
-    attributes = t'class="mark {outcome.tone}" title="{outcome.meaning}"'
-    if anchor:
-        return markup(t"<a " + attributes + t' href="#{anchor}">{outcome.mark}</a>')
-    return markup(t"<span " + attributes + t">{outcome.mark}</span>")
 
 
 def _anchor(entry: Entry, column: int) -> str:
@@ -78,13 +56,13 @@ def _grid(tasks: Sequence[_Runs], targets: Sequence[str]) -> Part:
     for runs in tasks:
         first = _first(runs)
         cells = (
-            markup(t"<td>{[_mark(_outcome(e.turn), _anchor(e, column)) for e in entries]}</td>")
+            markup(t"<td>{[mark(e.outcome, _anchor(e, column)) for e in entries]}</td>")
             for column, entries in enumerate(runs.values())
         )
         link = t'<a href="#task-{str(first.task_number)}">{one_line(first.task)}</a> '
         gist = t'<span class="faint">{one_line(first.turn.prompt, 90)}</span>'
         rows.append(markup(t"<tr><th>" + link + gist + t"</th>{cells}</tr>"))
-        marks = (" ".join(_outcome(e.turn).mark for e in entries) for entries in runs.values())
+        marks = (" ".join(e.outcome.mark for e in entries) for entries in runs.values())
         lines.append(list(map(literal, [first.task, *marks])))
     names = (markup(t"<th>{name}</th>") for name in header)
     return Part(
@@ -97,12 +75,8 @@ def _grid(tasks: Sequence[_Runs], targets: Sequence[str]) -> Part:
 
 
 def _legend(entries: Sequence[Entry]) -> Part:
-    seen = sorted({_outcome(entry.turn) for entry in entries}, key=lambda o: o.meaning)[::-1]
-    marks = (markup(t" &emsp;{_mark(outcome)} {outcome.meaning}") for outcome in seen)
-    return Part(
-        markup(t'<p class="note">A mark per run:{marks}</p>'),
-        literal(f"A mark per run: {'; '.join(f'{o.mark} {o.meaning}' for o in seen)}"),
-    )
+    html, text = legend(entry.outcome for entry in entries)
+    return Part(markup(t'<p class="note">{html}</p>'), literal(text))
 
 
 def _run(entry: Entry, column: int, *, unfolded: bool) -> Part:
@@ -112,11 +86,11 @@ def _run(entry: Entry, column: int, *, unfolded: bool) -> Part:
     # The anchor is inside the fold, so that following a link to it unfolds it.
     return Part(
         markup(
-            t'<details class="run"{" open" * unfolded}><summary>{_mark(_outcome(turn))} {label} '
+            t'<details class="run"{" open" * unfolded}><summary>{mark(entry.outcome)} {label} '
             t'<span class="faint">{gist}</span></summary>'
             t'<div id="{_anchor(entry, column)}">{card.html}</div></details>'
         ),
-        f"### {literal(entry.target)}, {label} · {_outcome(turn).meaning}\n\n{card.markdown}",
+        f"### {literal(entry.target)}, {label} · {entry.outcome.meaning}\n\n{card.markdown}",
     )
 
 
@@ -148,13 +122,15 @@ def batch(entries: Sequence[Entry], notes: Sequence[str], summary: DataFrame) ->
     for entry in entries:
         by_number[entry.task_number][entry.target].append(entry)
     tasks = list(by_number.values())
+    verdict, plot = summary.attrs["verdict"], cost_plot(summary)
     parts = [
+        Part(markup(t'<p class="verdict">{verdict}</p>'), f"**{literal(verdict)}**"),
         *map(export.note, notes),
-        *(export.heading("Summary"), export.note(summary.attrs["verdict"])),
+        *([Part(plot.html, f"![{literal(plot.description)}]({plot.address})")] if plot else []),
         export.table(summary_rows(summary)),
+        *(export.heading("Tasks"), _legend(entries), _grid(tasks, targets)),
         export.heading("Agents"),
         export.agents((entry.target, entry.exchange) for entry in entries),
-        *(export.heading("Tasks"), _legend(entries), _grid(tasks, targets)),
     ]
     for runs in tasks:
         parts += _task(runs, unfolded=len(entries) <= _MOST_UNFOLDED)

@@ -5,7 +5,7 @@ from pygments.formatters.html import HtmlFormatter
 from acp_magic.core.version import VERSION
 from acp_magic.render.export_math import typeset
 from acp_magic.render.markup import Html, markup
-from acp_magic.render.styles import AMBER, BLUE, FAINT, GREEN, GREY, LINE, RED, WASH
+from acp_magic.render.styles import BLUE, FAINT, GREY, LINE, WASH
 
 _POLICY = (
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; "
@@ -51,10 +51,7 @@ dd {{ margin: 0; white-space: pre-wrap; max-height: 12em; overflow: auto }}
 .matrix tbody tr:hover {{ background: {WASH} }}
 .matrix a, h2 a {{ text-decoration: none }}
 h2 a {{ float: right; font-size: .75em; font-weight: normal }}
-.mark {{ display: inline-block; width: 1.5em; margin: 1px 3px 1px 0; border-radius: 5px;
-  text-align: center; font-weight: 600; color: var(--tone); --tone: {GREY};
-  background: color-mix(in srgb, var(--tone) 16%, transparent) }}
-.good {{ --tone: {GREEN} }} .bad {{ --tone: {RED} }} .doubtful {{ --tone: {AMBER} }}
+.verdict {{ font-size: 1.15em; font-weight: 600; margin: .4em 0; overflow-wrap: break-word }}
 .runs {{ display: grid; grid-template-columns: repeat(auto-fit, minmax(min(20rem, 100%), 1fr));
   gap: 12px }}
 .runs h3 {{ font-size: 1em; margin: 0 0 .2em }}

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from acp_magic.core.events import SCORABLE, Changed, Checked, PlanStep
+from acp_magic.core.events import SCORABLE, Changed, PlanStep
+from acp_magic.core.score import Score
 from acp_magic.core.text import abridged, one_line, revealed
 from acp_magic.core.turn import ToolCall, Turn
 from acp_magic.render import styles, wording
@@ -50,13 +51,17 @@ def _changes(changed: Changed) -> Html:
     return fold(row, diffs(changed.diffs, ""), is_small(changed.diffs))
 
 
-def _check(checked: Checked) -> Html:
-    sign = mark({True: "completed", False: "failed", None: "denied"}[checked.passed])
-    reason = checked.problem and markup(t'<div style="padding:0 10px 5px">{checked.problem}</div>')
-    output = checked.output and styles.pre(checked.output, SCROLLING)
-    row = markup(t"{sign}<strong>{wording.check_title(checked)}</strong>")
+def _check(title: str, score: Score) -> Html:
+    sign = mark({True: "completed", False: "failed", None: "denied"}[score.passed])
+    # A judge's output is its reason, in prose.
+    prose, printed = (
+        (score.problem or score.output, "") if score.judged else (score.problem, score.output)
+    )
+    reason = prose and markup(t'<div style="padding:0 10px 5px">{prose}</div>')
+    output = printed and styles.pre(printed, SCROLLING)
+    row = markup(t"{sign}<strong>{title}</strong>")
     body = markup(t"{reason or ''}{output}")
-    return fold(row, body, bool(reason) or checked.passed is None)
+    return fold(row, body, bool(reason) or score.passed is None)
 
 
 def question(call: ToolCall, grants: Sequence[str], turn: Turn) -> Html:
@@ -74,7 +79,7 @@ def question(call: ToolCall, grants: Sequence[str], turn: Turn) -> Html:
 def ending(turn: Turn, error: str) -> Html:
     """All that follows the answer: its patch, its score, its error and its figures."""
     changes = _changes(turn.changes) if turn.changes else ""
-    check = _check(turn.check) if turn.check else ""
+    check = [_check(*line) for line in wording.check_lines(turn.check)] if turn.check else ""
     style = f"border-left:3px solid {styles.RED};padding:2px 12px;margin:0 0 .7em"
     failure = error and markup(
         t'<div style="{style};white-space:pre-wrap;overflow-x:auto">{error}</div>'

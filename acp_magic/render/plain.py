@@ -35,9 +35,10 @@ def block_text(block: Block, turn: Turn) -> str:
 
 def outcome_lines(turn: Turn) -> list[str]:
     lines = [wording.changes_title(turn.changes)] if turn.changes else []
-    if turn.check:
-        problem = (turn.check.problem or "").removeprefix("The check could not run: ")
-        lines.append(printable(wording.check_title(turn.check) + (problem and f" · {problem}")))
+    for title, score in wording.check_lines(turn.check) if turn.check else ():
+        reason = score.problem or (one_line(score.output, 400) if score.judged else "")
+        reason = reason.removeprefix("The check could not run: ")
+        lines.append(printable(title + (reason and f" · {reason}")))
     return lines
 
 

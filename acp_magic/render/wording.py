@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from acp_magic.core.errors import ReplayMiss
 from acp_magic.core.events import Changed, Checked, Notice, PlanStep
+from acp_magic.core.score import Score
 from acp_magic.core.text import abridged, one_line
 from acp_magic.core.turn import RUN_PYTHON, WRITING_KINDS, ToolCall, Turn
 
@@ -45,6 +46,10 @@ def dollars(amount: float) -> str:
 def footer(turn: Turn) -> str:
     if isinstance(turn.error, ReplayMiss):  # With no time, as replay mode must always look alike.
         return "Not in the recording"
+    if turn.is_masked:
+        return (
+            "" if turn.status == "ok" else _ENDINGS[turn.status or "failed"].removesuffix(" after")
+        )
     usage = turn.usage
     parts = [f"{_ENDINGS.get(turn.status or '', 'Running for')} {duration(turn.working_s)}"]
     if turn.waiting_s >= 1:
@@ -55,6 +60,8 @@ def footer(turn: Turn) -> str:
         parts.append(f"{usage.output_tokens:,} out")
     if usage.cost_usd is not None:
         parts.append(dollars(usage.cost_usd))
+    if judging := [judge.cost_usd for judge in turn.judges if judge.cost_usd]:
+        parts.append(f"{dollars(sum(judging))} more for judging")
     if turn.recorded:
         acted = (c for c in turn.tools.values() if c.status == "completed" and c.acts)
         caveat = "; replay does not repeat its edits or the code that it ran" if any(acted) else ""
@@ -95,12 +102,32 @@ def changes_title(changes: Changed) -> str:
     return one_line(f"Changed {count:,} file{'s' * (count != 1)} in its copy{tests}", 300)
 
 
-def check_title(check: Checked) -> str:
-    return f"Check {_VERDICTS[check.passed]}: {one_line(check.check)}"
+def grade(score: Score) -> str:
+    """Empty if passed or failed says it all. What is short of 1 is never rounded up to it."""
+    if (value := score.value) is None or (value in (0, 1) and not score.judged):
+        return ""
+    return f"{min(value, 0.99) if value < 1 else 1:.2f}"
+
+
+def check_lines(check: Checked) -> list[tuple[str, Score]]:
+    """A title for each of its checks."""
+
+    def title(name: str, score: Score) -> str:
+        judge = score.judged and f"model-labelled by {one_line(score.judged.judge)}"
+        remarks = ", ".join(filter(None, [grade(score) and f"score {grade(score)}", judge]))
+        return f"Check {_VERDICTS[score.passed]}: {one_line(name)}" + f" ({remarks})" * bool(
+            remarks
+        )
+
+    return [(title(name or check.check, one), one) for name, one in check.score.by_name.items()]
 
 
 def check_detail(check: Checked) -> str:
-    return "\n".join(filter(None, (check.problem, check.output)))
+    return "\n\n".join(
+        "\n".join(filter(None, (name and f"{name}:", one.problem, one.output)))
+        for name, one in check.score.by_name.items()
+        if one.problem or one.output
+    )
 
 
 def local(text: str, turn: Turn) -> str:

@@ -68,7 +68,7 @@ def kept_of(row: Row, prompt: str, check_label: str) -> Kept:
     unscored = [e for e in events if e["event"] != "check" and not e.get("passing")]
     turn = codec.decode(row["turn"] | {"events": unscored}, row["agent"], prompt, row["cwd"])
     verdicts = [
-        Verdict(event["passed"], event["output"], event["problem"], row["inputs"])
+        Verdict.read(event | {"inputs": row["inputs"]})
         for event in events
         if event["event"] == "check" and event["passed"] is not None and row["check"] == check_label
     ]

@@ -10,6 +10,7 @@ from msgspec import convert
 
 from acp_magic.core import codec
 from acp_magic.core import events as ev
+from acp_magic.core.checks import Check, commands_in, judges_in
 from acp_magic.core.errors import AcpError
 from acp_magic.core.text import some_of
 from acp_magic.core.turn import Turn
@@ -29,6 +30,17 @@ _DENIED = (
     "A request was denied when this turn was recorded, and a replay gives that same answer. "
     "To be asked again, add --fresh."
 )
+
+
+def stored_turn(reply: Reply, *, with_check: bool) -> dict[str, Any]:
+    """Without secrets, and with placeholders for this machine's folders."""
+    public, folders = reply.privacy.redactor.turn(codec.encode(reply.turn)), reply.privacy.folders
+    events = [event for event in public["events"] if with_check or event["event"] != "check"]
+    stored = paths.with_placeholders(public | {"events": events}, folders, if_real=True)
+    for event, entry in zip(events, stored["events"], strict=True):
+        if event["event"] == "changes":
+            entry["patch"] = paths.patch_with_placeholders(event["patch"], folders)
+    return stored
 
 
 class Place:
@@ -92,7 +104,7 @@ class Place:
         return [*changed, *(f"the MCP server {name}" for name in moved)]
 
     def find(
-        self, check: object, files: Callable[[], str], *, fresh: bool, inherits: bool
+        self, check: Check | None, files: Callable[[], str], *, fresh: bool, inherits: bool
     ) -> Turn | None:
         """The turn to replay; None if it is to be run.
 
@@ -107,12 +119,13 @@ class Place:
             self._replaces = old.line.head.key if old else None
             return None
         changed: list[str] = []
+        runs_process = bool(commands_in(check) or judges_in(check))
         for answer in [old] if old else answers:
             with recording.reading(answer.line):
                 if outdated := self._changed(answer.record):
                     changed = changed or outdated
                     continue
-                return self._adopt(answer, isinstance(check, str) and not (old and inherits))
+                return self._adopt(answer, runs_process and not (old and inherits))
         if recording.mode == "replay":
             raise miss(recording.file, self._request, self._reason(changed))
         return None
@@ -152,23 +165,13 @@ class Place:
     def verdict(self) -> Verdict | None:
         """What this check said last time."""
         found = self.recording.verdict_on(self.answer, self._slot.check) if self.answer else None
-        return found and Verdict(*paths.expanded(found, self._reply.privacy.folder))
-
-    def _stored_turn(self) -> dict[str, Any]:
-        reply, folders = self._reply, self._reply.privacy.folders
-        public = reply.privacy.redactor.turn(codec.encode(reply.turn))
-        events = [event for event in public["events"] if event["event"] != "check"]
-        stored = paths.with_placeholders(public | {"events": events}, folders, if_real=True)
-        for event, entry in zip(events, stored["events"], strict=True):
-            if event["event"] == "changes":
-                entry["patch"] = paths.patch_with_placeholders(event["patch"], folders)
-        return stored
+        return found and Verdict.read(paths.expanded(found.fields(), self._reply.privacy.folder))
 
     def save(self) -> None:
         """The turn, or what has been added to it since it was saved."""
         reply, recording = self._reply, self.recording
         if self.answer:
-            recording.amend(self._slot, self.answer, self._stored_turn()["events"])
+            recording.amend(self._slot, self.answer, stored_turn(reply, with_check=False)["events"])
             return
         if UNREAD in self._request.get("attached", {}).values():
             raise AcpError("an attachment cannot be read in full.")
@@ -186,15 +189,14 @@ class Place:
             edited=sorted(name for name, (before, _) in edits.items() if before != ABSENT) or None,
             left=None if reply.origin else self._unexpected() or None,
             servers=reply.servers or None,
-            turn=self._stored_turn(),
+            turn=stored_turn(reply, with_check=False),
         )
 
     def save_verdict(self) -> None:
         reply, answer = self._reply, self.answer
         stands = reply.check_inputs == version_1.AS_KEYED
         if answer and (check := reply.turn.check) and check.passed is not None and not stands:
-            output, problem = reply.privacy.stored((check.output, check.problem))
-            verdict = Verdict(check.passed, output, problem, reply.check_inputs)
+            verdict = Verdict(codec.as_score(reply.privacy.stored(check.score)), reply.check_inputs)
             if verdict != self.recording.verdict_on(answer, self._slot.check):
                 key, nth = answer.line.head.key, answer.line.head.nth
                 self.recording.add_verdict(self._slot._replace(key=key, nth=nth), answer, verdict)
@@ -210,11 +212,11 @@ class Place:
         if by & {"user", "nobody", "on_permission"}:
             turn.add(ev.Notice(_DENIED))
         if check:
-            name, output, problem = privacy.public((check.check, check.output, check.problem))
+            name, score = privacy.public(check.check), codec.as_score(privacy.public(check.score))
             line, _ = self.answer.verdicts.get(self._slot.check, (None, None))
             if line is self.answer.line and check.output == record["checked"]["output"]:
-                name, output = record["checked"]["check"], check.output
-            turn.add(ev.Checked(name, check.passed, output, problem))
+                name, score = record["checked"]["check"], score._replace(output=check.output)
+            turn.add(ev.Checked(name, *score))
         return turn
 
     def give_back(self) -> None:

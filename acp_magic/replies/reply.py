@@ -19,6 +19,7 @@ lazy from acp_magic.core import codec
 lazy from acp_magic.core.answers import code_in, json_in
 lazy from acp_magic.render.bundle import bundle
 lazy from acp_magic.render.export import Attached, Exchange, transcript
+lazy from acp_magic.replies import prices
 lazy from acp_magic.replies.export import destination, write
 lazy from acp_magic.replies.reads import Reads, Watch, reads_of
 lazy from acp_magic.workspaces.base import Base
@@ -29,6 +30,7 @@ _pickled_sessions: WeakValueDictionary[bytes, Any] = WeakValueDictionary()
 _PICKLED = (
     *("turn", "session_id", "origin", "base", "number"),
     *("replayed", "attachments", "began_at", "shown", "cli_version", "is_follow_up"),
+    "task",
 )
 
 
@@ -48,6 +50,10 @@ class Reply[Session = Any]:
     previous: Reply | None = None
     #: It had such a turn. A pickle keeps only this, as it would otherwise hold them all.
     is_follow_up = False
+    #: In a batch: its task's row.
+    task: Mapping[str, Any] | None = None
+    #: In a blind comparison, until the vote: gives what may be shown of a turn.
+    mask: Callable[[Turn], Turn] | None = None
     #: The comparison or batch that it was shown in.
     part_of: object = None
     #: What else a recording keeps: where the call came from, the target of each MCP server, the
@@ -152,6 +158,11 @@ class Reply[Session = Any]:
         return self.turn.check.passed if self.turn.check else None
 
     @property
+    def score(self) -> float | None:
+        """From 0 to 1; None if there was no check, or it could not run."""
+        return self.turn.check.score.value if self.turn.check else None
+
+    @property
     def changes(self) -> Patch | None:
         """Under `--isolate`, the patch since the copy was made."""
         return Patch(self.turn.changes.patch) if self.turn.changes else None
@@ -177,6 +188,7 @@ class Reply[Session = Any]:
             "tests_changed": bool(turn.changes.test_files) if turn.changes else None,
             "error": str(turn.error) if turn.error else turn.check and turn.check.problem,
             "text": turn.text,
+            "checks": {name: part.value for name, part in turn.check.parts} if turn.check else {},
         }
 
     @property
@@ -198,12 +210,29 @@ class Reply[Session = Any]:
             "output_tokens": turn.usage.output_tokens,
             "cached_tokens": turn.usage.cached_tokens,
             "cost_usd": turn.usage.cost_usd,
+            "estimated_cost_usd": prices.estimate(turn),
             "tool_calls": len(turn.tools),
             "files_changed": len(turn.files_changed),
             "passed": self.passed,
+            "score": self.score,
             "sandboxed": turn.sandboxed,
             "replayed": self.replayed,
             "prompt": self.privacy.redactor.text(turn.prompt),
+            **self._judging,
+        }
+
+    @property
+    def _judging(self) -> dict[str, Any]:
+        """The columns that only a judged turn has."""
+        if not (judges := self.turn.judges):
+            return {}
+        assert self.redacted.check
+        parts = self.redacted.check.score.by_name.values()
+        return {
+            "model_labelled": True,
+            "judge_reason": "\n".join(p.output for p in parts if p.judged and p.output) or None,
+            "judge_cost_usd": prices.total(judge.cost_usd for judge in judges),
+            "judge_estimated_cost_usd": prices.total(one.estimated_cost_usd for one in judges),
         }
 
     @property
@@ -265,7 +294,7 @@ class Reply[Session = Any]:
         """The turn as it is drawn."""
         turn = self.shown or self.redacted
         turn.folder_link = self.turn.folder_link
-        return turn
+        return self.mask(turn) if self.mask else turn
 
     @property
     def conversation(self) -> list[Reply]:
@@ -275,7 +304,7 @@ class Reply[Session = Any]:
             replies.append(previous)
         return replies[::-1]
 
-    def public_turn(self, shared: Privacy | None = None) -> Turn:
+    def public_turn(self, shared: Privacy | None = None, *, masked: bool = True) -> Turn:
         """A copy with no secret and no path of this machine in it."""
         private = (shared or self.privacy).redactor.turn(codec.encode(self.turn))
         encoded, prompt = self.privacy.public((private, self.turn.prompt))
@@ -287,17 +316,17 @@ class Reply[Session = Any]:
             public.folder_link = self.turn.folder_link
         if recorded := (self.shown or self.turn).recorded:
             public.add(Recorded(recorded))
-        return public
+        return self.mask(public) if self.mask and masked else public
 
-    def exchange(self, shared: Privacy, *, attachments: bool) -> Exchange:
+    def exchange(self, shared: Privacy, *, attachments: bool, masked: bool = True) -> Exchange:
         """As an export holds it."""
         attached = [
             Attached(*shared.public(self.privacy.public((one.name, one.text))), one.image, one.mime)
             for one in self.attachments * attachments
         ]
         return Exchange(
-            self.public_turn(shared),
-            self.version,
+            self.public_turn(shared, masked=masked),
+            "version hidden" if self.mask else self.version,
             attached,
             self.is_follow_up and not self.previous,
         )
@@ -310,8 +339,8 @@ class Reply[Session = Any]:
         return self.text
 
     def __repr__(self) -> str:
-        start = one_line(self.redacted.text, 60)
-        return f"<Reply from {self.turn.agent}, {self.status}: {start!r}>"
+        turn = self.card if self.mask else self.redacted
+        return f"<Reply from {turn.agent}, {self.status}: {one_line(turn.text, 60)!r}>"
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         return bundle(self.card)

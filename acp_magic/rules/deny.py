@@ -56,6 +56,7 @@ class _Screen:
             wanted = _simplified(f"{rule.server}__{rule.pattern or ''}")
             name = _simplified(self._mcp or "")
             named = name == wanted if rule.pattern else name.startswith(wanted)
+            named |= rule.server == "*" and bool(self._mcp)
             return named or (unknown and not call.name and not call.command)
         if not (call.command or self._mcp) and (unknown or call.kind == "execute"):
             return True

@@ -19,6 +19,8 @@ _SYNONYMS = {
     **dict.fromkeys(("view", "grep", "glob", "read_file"), "read"),
     **dict.fromkeys(("webfetch", "web_fetch", "websearch", "web_search", "network"), "url"),
 }
+#: As a deny rule, it covers all MCP servers.
+EVERY_SERVER = "mcp__*"
 _FORM = re.compile(r"([\w.@/-]+)\s*(?:\((.*)\))?", re.DOTALL)
 # A parenthesis is plain text when quoted in a command, or in brackets in a path.
 _COMMAND_MARKS = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[(),]""", re.DOTALL)
@@ -75,6 +77,8 @@ def _refusal(text: str, problem: str, advice: str = _EXAMPLES) -> BadInput:
 
 
 def parse_rule(text: str) -> Rule:
+    if text == EVERY_SERVER:
+        return Rule("mcp", text, server="*")
     form = _FORM.fullmatch(text)
     if not form or as_path(text) != text:
         raise _refusal(text, "cannot be read" if text else "is empty")

@@ -5,11 +5,11 @@ import re
 import threading
 from collections.abc import Mapping
 
+from acp_magic.core.score import STOPPED, Score
 from acp_magic.core.text import printable
 from acp_magic.processes.grants import caches
 from acp_magic.processes.run import run
 from acp_magic.processes.sandbox import Sandbox
-from acp_magic.scoring.score import STOPPED, Score
 
 # An exit code, what the command or its output must also hold, and the cause.
 _COULD_NOT_RUN = (

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from concurrent import futures
 from typing import Any
 
+from acp_magic.core.score import STOPPED, Score
 from acp_magic.core.threads import STOP_POLL_S, in_background
 from acp_magic.scoring.overlap import its_turn
-from acp_magic.scoring.score import STOPPED, Score
 from acp_magic.scoring.verdict import score_of
 
 #: How often, and how many times, an overdue function is raised in. The pause is for its clean-up.

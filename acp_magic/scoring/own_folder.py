@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from acp_magic.core.errors import AcpError
+from acp_magic.core.score import Score
 from acp_magic.core.text import some_of
 from acp_magic.scoring import settings_files
 from acp_magic.scoring.protection import Protection, with_new_tests
 from acp_magic.scoring.referee import ADVICE, Baselines, Referee, Terms, only_with_its_own
-from acp_magic.scoring.score import Score
 from acp_magic.scoring.trial import forgiving_marks, verdict
 from acp_magic.workspaces.contents import Contents, content_of
 from acp_magic.workspaces.patch import is_test_file

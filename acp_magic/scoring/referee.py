@@ -3,11 +3,13 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from acp_magic.core.flags import NOTHING
+from acp_magic.core.score import STOPPED, Score
 from acp_magic.core.text import some_of
 from acp_magic.core.threads import acquired
 from acp_magic.processes.launch import merged_env
@@ -15,7 +17,6 @@ from acp_magic.processes.sandbox import Sandbox
 from acp_magic.scoring.dropped import dropped, may_exit, may_skip
 from acp_magic.scoring.protection import Protection, with_new_tests
 from acp_magic.scoring.results import Results, Test
-from acp_magic.scoring.score import STOPPED, Score
 from acp_magic.scoring.trial import Place, Trial, forgiving_marks, try_command, verdict
 from acp_magic.workspaces.contents import Content, Contents
 from acp_magic.workspaces.copy import Copy
@@ -27,6 +28,12 @@ ADVICE = "If the task is about the tests, add --protect none, or --protect GLOB 
 _GOES_THROUGH = ((r"\bmake\b", "Makefile"), (r"\b(npm|pnpm|yarn|bun)\b", "package.json"))
 #: Unmended code may never end, so it gets only so many times as long as the patch took.
 _PATIENCE, _LEAST_PATIENCE_S = 10, 30.0
+#: Has pytest run the files that do load.
+GO_ON = "--continue-on-collection-errors"
+
+
+def patience(mended: Trial) -> float:
+    return max(_PATIENCE * mended.seconds, _LEAST_PATIENCE_S)
 
 
 class Terms(NamedTuple):
@@ -71,18 +78,22 @@ class Referee(NamedTuple):
     terms: Terms
     stop: threading.Event
 
-    def attempt(self, check: str, edits: Contents, timeout: float = 0, flags: str = "") -> Trial:
+    @contextmanager
+    def place_with(self, edits: Contents) -> Iterator[Place]:
         with self.copy_with(edits) as copy:
             env, sandbox = merged_env(copy.env, self.terms.env), self.terms.sandbox_in(copy)
-            place = Place(str(copy.cwd), env, sandbox, str(copy.root), copy.written)
+            yield Place(str(copy.cwd), env, sandbox, str(copy.root), copy.written)
+
+    def attempt(self, check: str, edits: Contents, timeout: float = 0, flags: str = "") -> Trial:
+        with self.place_with(edits) as place:
             return try_command(check, place, timeout or self.terms.timeout, self.stop, flags)
 
     def untouched(self, check: str, timeout: float) -> Trial:
-        terms, flags = self.terms, "--continue-on-collection-errors"
+        terms = self.terms
         key = check, self.setup, frozendict(terms.env), tuple(terms.add_dirs), terms.confined
-        return self.baselines.get(key, lambda: self.attempt(check, {}, timeout, flags), self.stop)
+        return self.baselines.get(key, lambda: self.attempt(check, {}, timeout, GO_ON), self.stop)
 
-    def _protection(self, check: str, protect: Sequence[str], tests: Results | None) -> Protection:
+    def protection(self, check: str, protect: Sequence[str], tests: Results | None) -> Protection:
         cwd, origin = self.selection.cwd, self.selection.origin
         scripts = [*re.findall(r"[\w./-]+\.sh\b", check)]
         scripts += (file for program, file in _GOES_THROUGH if re.search(program, check))
@@ -99,16 +110,19 @@ class Referee(NamedTuple):
     ) -> Score:
         """`call` scores some edits, or the patch, and says whether their copy was looked at."""
         score, looked = call(None)
-        if not (score.passed and looked) or protect == NOTHING:
+        if not (score.value and looked) or protect == NOTHING:
             return score
         before, after = sides()
-        guarded = self._protection("", protect, None).restored(before, after)
+        guarded = self.protection("", protect, None).restored(before, after)
         if may_exit(before, guarded):
             return score.failing(
                 "The patch adds os._exit(0), which would end tests as if they passed."
             )
-        if guarded != after and not (again := call(guarded)[0]).passed:
-            return again if again.passed is None else only_with_its_own(again, after, guarded)
+        again = score if guarded == after else call(guarded)[0]
+        if again.value is None:
+            return again
+        if again.value < score.value:
+            return only_with_its_own(again, after, guarded)._replace(graded=again.graded)
         return score
 
     def by_command(
@@ -124,9 +138,8 @@ class Referee(NamedTuple):
             return own.failing(f"{own.problem} It could before the patch.") if ran_before else own
         if protect == NOTHING:
             return own
-        patience = max(_PATIENCE * trial.seconds, _LEAST_PATIENCE_S)
-        untouched = self.untouched(check, min(limit, patience))
-        guarded = self._protection(check, protect, untouched.tests).restored(before, after)
+        untouched = self.untouched(check, min(limit, patience(trial)))
+        guarded = self.protection(check, protect, untouched.tests).restored(before, after)
         if guarded != after:
             again = self.attempt(check, guarded)
             if again.score.passed is None and untouched.score.passed is None:

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acp_magic.core import places
+from acp_magic.core.score import Score
 from acp_magic.core.text import some_of
 from acp_magic.processes.sandbox import Sandbox
 from acp_magic.scoring.command import score_by_command
 from acp_magic.scoring.results import Results, from_output, from_reports, having
-from acp_magic.scoring.score import Score
 
 _OUR_REPORT = re.compile(r"(?m)^-+ generated xml file: .* -+\n")
 _OWN_REPORT = re.compile(r"(?m)^(?!.*pytest .*--junit)[^#\n]*(?:--junit-?xml|no:junitxml).*")

@@ -3,12 +3,14 @@
 import inspect
 import traceback
 from collections.abc import Callable
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 from acp_magic.core import places
 from acp_magic.core.events import CHECK_RAISED
+from acp_magic.core.score import Score
 from acp_magic.scoring.code import asserts, returns_a_value
-from acp_magic.scoring.score import Score
 
 
 def score_of(function: Callable[[Any], Any], reply: Any) -> Score:
@@ -24,8 +26,13 @@ def score_of(function: Callable[[Any], Any], reply: Any) -> Score:
         return Score(False, "", f"{CHECK_RAISED} {raised}")
     kind = type(verdict).__name__
     # Other values are refused, as (False, "why") and "FAIL" are true to Python.
-    if kind in ("bool", "Match") or (kind == "int" and verdict in (0, 1)):
+    if kind in ("bool", "Match"):
         return Score(bool(verdict))
+    if isinstance(verdict, Real | Decimal):
+        # Ten times 0.1, added up, is a full score.
+        if not 0 <= (number := round(float(verdict), 9)) <= 1:
+            return _broken(f"It returned {verdict}, and a score runs from 0 to 1.")
+        return Score(number == 1, graded=number if 0 < number < 1 else None)
     if verdict is None:
         if returns_a_value(function):
             return Score(False, "It returned None.")
@@ -33,7 +40,7 @@ def score_of(function: Callable[[Any], Any], reply: Any) -> Score:
         return Score(True) if asserts(function) else _broken("It has no `return` and no `assert`.")
     if inspect.iscoroutine(verdict):
         verdict.close()
-    return _broken(f"It returned a {kind}, not True or False.")
+    return _broken(f"It returned a {kind}, not True, False or a score from 0 to 1.")
 
 
 def _broken(sign: str) -> Score:

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from acp_magic.core.checks import PASS_AT, Judge, joined
 from acp_magic.core.errors import BadInput
-from acp_magic.core.options import Options
+from acp_magic.core.options import FLAGS, Options
 from acp_magic.core.settings import Settings
 from acp_magic.core.text import suggestion
 lazy from acp_magic.context import attach
@@ -37,6 +38,25 @@ def _function(given: object, namespace: Mapping[str, Any]) -> Any:
     return function
 
 
+def judge(agent: Any, rubric: str, pass_at: float = PASS_AT) -> Judge:
+    """A check in which an agent scores the answer from 0 to 1, and passes it at `pass_at`.
+
+    The judge sees no agent's name, and has no tools. Its verdicts are model-labelled.
+    """
+    rubric = FLAGS["rubric"].checked(rubric, "The rubric")
+    return Judge(agent, rubric, FLAGS["pass_at"].checked(pass_at, "pass_at="))
+
+
+def _with_judge(options: Options) -> Options:
+    agent, rubric, pass_at = options["judge"], options["rubric"], options["pass_at"]
+    if not (agent or rubric or pass_at):
+        return options
+    if not (agent and rubric):
+        raise BadInput('A judge needs both --judge AGENT and --rubric "what to look for".')
+    check = joined(options["check"], Judge(agent, rubric, pass_at or PASS_AT))
+    return {**options, "check": check, "judge": None, "rubric": None, "pass_at": None}
+
+
 def resolve_inputs(options: Options, settings: Settings, *, recorded: bool) -> Options:
     """Done once for a call, so that every agent and every repeat gets the same."""
     namespace = vars(sys.modules["__main__"]) if settings.namespace is None else settings.namespace
@@ -53,7 +73,7 @@ def resolve_inputs(options: Options, settings: Settings, *, recorded: bool) -> O
             if settings.execute:
                 offered.append(python_tool(settings.execute))
         options = options | {"offered": tuple(offered)}
-    return options
+    return _with_judge(options)
 
 
 def only_inspecting(options: Options) -> Options:

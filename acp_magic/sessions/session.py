@@ -5,12 +5,15 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import Any, Protocol, Unpack
 lazy from concurrent.futures import Future
 lazy from datetime import datetime
 
+from acp_magic.core.checks import Judge
 from acp_magic.core.errors import AgentExited, BadInput
 from acp_magic.core.options import Options, PromptKeywords
+from acp_magic.core.score import Score
 from acp_magic.core.settings import Settings
 from acp_magic.core.signatures import lists_keywords
 from acp_magic.core.turn import Turn
@@ -35,6 +38,8 @@ class Owner(Protocol):
     settings: Settings
 
     def options(self, keywords: Mapping[str, Any], accepted: Any) -> Options: ...
+    def ask_judge(self, judge: Judge, reply: Reply, options: Options, stop: Event) -> Score: ...
+    def check_checks(self, options: Options) -> None: ...
     def turn_ended(self, session: Session, run: Run) -> None: ...
     def end(self, sessions: Iterable[Session]) -> object: ...
 
@@ -178,6 +183,7 @@ class Session:
                 f"Session {self.id} works in {folder}, and a conversation cannot change "
                 f"folder. Add --new to start one in {options['cwd']}."
             )
+        self.owner.check_checks(options)
         wanted = options["exclude"], options["share"], options["hide"]
         reshaped = isolation and any(wanted) and wanted != isolation.origin.selection.given
         if reshaped or (options["isolate"] and not isolation):
@@ -216,7 +222,14 @@ class Session:
             on_event,
             self._turn_ended,
         )
+        run.ask_judge = self.owner.ask_judge
         run.journal = note_turn if self.owner.settings.history else None
+        return run
+
+    def begin_aside(self, prompt: str, options: Options) -> Run:
+        """A turn that is none of the user's: it is not listed, kept or shown again."""
+        run = self.begin(prompt, options)
+        run.journal, run.on_done = None, lambda _: self.conversation.leave_line(run.mailbox)
         return run
 
     def _options(self, keywords: Mapping[str, Any]) -> Options:

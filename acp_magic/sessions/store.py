@@ -11,8 +11,10 @@ lazy import logging
 lazy from concurrent import futures
 
 from acp_magic.agents.registry import Registry
+from acp_magic.core.checks import Judge, commands_in, judges_in
 from acp_magic.core.errors import BadInput
 from acp_magic.core.options import Options, SpawnKeywords, folder_of, starts_afresh
+from acp_magic.core.score import Score
 from acp_magic.core.settings import Settings
 from acp_magic.core.signatures import lists_keywords
 from acp_magic.core.text import suggestion
@@ -24,8 +26,11 @@ from acp_magic.sessions.targets import Target, TargetParser
 lazy from acp_magic.processes.launch import LATEST, Launch
 lazy from acp_magic.processes.launcher import Launcher
 lazy from acp_magic.recordings.privacy import Privacy
+lazy from acp_magic.render.tables import BATCH_COLUMNS
 lazy from acp_magic.replies import telemetry
 lazy from acp_magic.replies.reply import Reply
+lazy from acp_magic.scoring.answer_key import AnswerKeys
+lazy from acp_magic.sessions import consulting, judging
 lazy from acp_magic.sessions.session import Session
 lazy from acp_magic.turns import interrupts, loop
 lazy from acp_magic.turns.conversation import Conversation
@@ -55,6 +60,9 @@ class SessionStore:
         self.replies: list[Reply[Session]] = []
         #: The latest batch's results, for when an interrupt kept it from returning them.
         self.last_batch: Any = None
+        #: Gives a context manager, which yields what shows how far some long work has come.
+        self.progress_bar: Callable[[], contextlib.AbstractContextManager[Callable[[Any], None]]]
+        self.progress_bar = lambda: contextlib.nullcontext(lambda _: None)
         #: What starts agents' processes, if not a plain `Launcher`.
         self.launcher: type[Launcher] | None = None
         self._sessions: dict[str, Session] = {}
@@ -64,10 +72,17 @@ class SessionStore:
         #: By the id of a cell: those that hold a turn of it.
         self._by_cell: dict[str, list[Session]] = {}
         self._storage: Storage | None = None
+        #: Which tests tell whether a task is solved, by a digest of all that this depends on.
+        self.answer_keys: dict[str, Any] = {}
         self._clearing: set[futures.Future[None]] = set()
         self._numbers: dict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
         self._listeners: dict[str, list[Listener]] = {event: [] for event in EVENTS}
         self._lock = threading.RLock()
+
+    @classmethod
+    def alone(cls) -> SessionStore:
+        """For work that has no client."""
+        return cls(Settings(), Registry(), Recorder())
 
     @lists_keywords
     def spawn(self, agent: str, **options: Unpack[SpawnKeywords]) -> Session:
@@ -147,33 +162,58 @@ class SessionStore:
     def resolve(self, options: Options) -> Options:
         return resolve_inputs(options, self.settings, recorded=bool(self.recorder.current))
 
+    def check_checks(self, options: Options) -> None:
+        """Before any answer is paid for."""
+        check = options["check"]
+        if isinstance(check, Mapping) and (taken := check.keys() & {*BATCH_COLUMNS}):
+            raise BadInput(f"The results have a column {min(taken)!r}. Rename that check.")
+        for judge in judges_in(options["check"]):
+            consulting.Consultant(self, judge.agent).check()
+
+    def ask_judge(
+        self, judge: Judge, reply: Reply, options: Options, stop: threading.Event
+    ) -> Score:
+        consultant = consulting.Consultant(self, judge.agent, options["check_timeout"], stop)
+        return judging.verdict_of(consultant, judge, reply)
+
     def check_request(self, targets: Sequence[Target], options: Options) -> None:
         """Refuse what is faulty before there is a session to clean up."""
         Policy(options)
+        self.check_checks(options)
         if self.settings.telemetry:
             telemetry.require()
         for target in targets:
-            if target.model and options["model"] not in (None, target.model):
-                raise BadInput(f"Two models are named: {target} and --model {options['model']}.")
+            target.refuse_clash(options)
         # A recorded check also looks at the files, to know when they have changed.
-        recorded_check = isinstance(options["check"], str) and self.recorder.current
+        recorded_check = commands_in(options["check"]) and self.recorder.current
         if (options["exclude"] or options["share"]) and not (options["isolate"] or recorded_check):
             raise BadInput("--exclude and --share shape a private copy, so they need --isolate.")
 
-    def origin(self, options: Options, ref: str | None = None, *, is_kept: bool = False) -> Origin:
+    def origin(
+        self,
+        options: Options,
+        ref: str | None = None,
+        *,
+        is_kept: bool = False,
+        only_for_trials: bool = False,
+    ) -> Origin:
         """The starting files for private copies. The caller must release it.
 
         `is_kept` says that verdicts on them may be used again, even with no recording.
+        `only_for_trials` says that no turn will start from them, so no recording has a say.
         """
         selection = Selection(
             folder_of(options), options["exclude"], options["share"], ref, options["hide"]
         )
-        recording = self.recorder.current
+        recording = None if only_for_trials else self.recorder.current
         only_replays = bool(recording and recording.only_replays)
-        with_inputs = bool(recording or is_kept) and isinstance(options["check"], str)
+        with_inputs = bool(recording or is_kept) and bool(commands_in(options["check"]))
         with self._lock:
             self._storage = self._storage or Storage()
-        return Origin(selection, self._storage, only_replays=only_replays, with_inputs=with_inputs)
+        keys = AnswerKeys(self.answer_keys, on_disk=self.settings.history)
+        return Origin(
+            selection, self._storage, keys, only_replays=only_replays, with_inputs=with_inputs
+        )
 
     def create(
         self, target: Target, options: Options, origin: Origin | None, setup: str | None = None
@@ -184,9 +224,10 @@ class SessionStore:
             return (self.launcher or Launcher)(launch, resume, partial(self.notify, session))
 
         agent, folder = self.agents.definition(target.agent, or_stand_in=True), folder_of(options)
+        launch = Launch(agent, "", folder, model=target.model, effort=target.effort)
         conversation = Conversation(
             f"{agent.id}-{next(self._numbers[agent.id])}",
-            Launch(agent, "", folder, model=target.model),
+            launch._replace(args=target.args, env=target.env, agent_only=frozenset(target.env)),
             Isolation(origin, setup) if origin else None,
             Privacy(folder, self.settings.secret_env, self.recorder.said),
             self.agents,

@@ -4,13 +4,14 @@ import threading
 from functools import cache
 from pathlib import PurePosixPath
 
+from acp_magic.core.checks import Judge, OneCheck, by_name, commands_in
 from acp_magic.core.errors import AcpError
 from acp_magic.core.flags import NOTHING
-from acp_magic.core.options import Options
+from acp_magic.core.options import Function, Options
+from acp_magic.core.score import Score, combined
 from acp_magic.core.text import some_of
 from acp_magic.processes.launch import Launch
 from acp_magic.scoring.function import score_by_function
-from acp_magic.scoring.score import Score
 from acp_magic.turns.run import Run
 lazy from acp_magic.replies.reads import name_of
 lazy from acp_magic.scoring.own_folder import tests_in, with_old_tests
@@ -29,7 +30,7 @@ TAKEN_OUT = "A secret was taken out of the saved turn, so it cannot be scored ag
 
 def terms_of(launch: Launch, options: Options) -> Terms:
     confined = confines(launch.wants_sandbox)
-    return Terms(options["check_timeout"], launch.env, launch.add_dirs, confined)
+    return Terms(options["check_timeout"], launch.check_env, launch.add_dirs, confined)
 
 
 async def note_tests(run: Run) -> None:
@@ -44,9 +45,9 @@ class NeedsProcess(AcpError):
 
 
 def inputs_of(run: Run) -> str | None:
-    """A digest of all that its check command could read; None if that is not known."""
+    """A digest of all that its check commands could read; None if that is not known."""
     isolation, options, place = run.conversation.isolation, run.options, run.place
-    if not isinstance(check := options["check"], str):
+    if not (check := "\n".join(commands_in(options["check"]))):
         return None
     if isolation:
         return inputs.of_command(check, isolation.origin.selection, isolation.origin.inputs)
@@ -63,31 +64,37 @@ def inputs_of(run: Run) -> str | None:
 
 
 def first_score(run: Run, stop: threading.Event) -> Score:
-    score = score_of(run, stop)
+    checks = by_name(run.options["check"]).items()
+    score = combined({name: score_of(run, check, stop) for name, check in checks})
     run.reply.check_inputs = inputs_of(run)  # Afterwards, as a check may leave files behind.
     return score
 
 
-def score_of(run: Run, stop: threading.Event) -> Score:
+def score_of(run: Run, check: OneCheck, stop: threading.Event) -> Score:
     conversation, options = run.conversation, run.options
-    check, timeout = options["check"], options["check_timeout"]
+    timeout = options["check_timeout"]
+    if isinstance(check, Judge):
+        return run.ask_judge(check, run.reply, options, stop)
     if conversation.isolation:
-        return _score_patch(run, conversation.isolation, stop)
+        return _score_patch(run, check, conversation.isolation, stop)
     if callable(check):
         return score_by_function(check, run.reply, timeout, stop)
-    place = Place(conversation.launch.cwd, conversation.launch.added_env)
-    trial = try_command(str(check), place, timeout, stop)
+    place = Place(conversation.launch.cwd, conversation.launch.check_env)
+    trial = try_command(check, place, timeout, stop)
     score = verdict(trial, by_status=options["protect"] == NOTHING)
     if score.passed and run.tests_before is not None:
         terms = Terms(timeout, place.env)
-        return with_old_tests(score, str(check), place.cwd, run.tests_before, terms, stop)
+        return with_old_tests(score, check, place.cwd, run.tests_before, terms, stop)
     return score
 
 
-def _score_patch(run: Run, isolation: Isolation, stop: threading.Event) -> Score:
-    options, check, reply = run.options, run.options["check"], run.reply
+def _score_patch(
+    run: Run, check: str | Function, isolation: Isolation, stop: threading.Event
+) -> Score:
+    options, reply = run.options, run.reply
     terms = terms_of(run.conversation.launch, options)
-    referee = isolation.referee(terms, stop)
+    referee, solution = isolation.referee(terms, stop), options["solution"]
+    hidden = isolation.origin.hidden_tests
 
     @cache
     def sides() -> tuple[Contents, Contents]:
@@ -106,7 +113,8 @@ def _score_patch(run: Run, isolation: Isolation, stop: threading.Event) -> Score
 
         def call(edits: Contents | None) -> tuple[Score, bool]:
             def copy() -> ScoringCopy:
-                return isolation.copy_with(sides()[1] if edits is None else edits)
+                own = sides()[1] if edits is None else edits
+                return isolation.copy_with(hidden(solution).over(own) if solution else own)
 
             with isolation.lending(copy) as copies:
                 score = score_by_function(check, reply, options["check_timeout"], stop)
@@ -115,7 +123,10 @@ def _score_patch(run: Run, isolation: Isolation, stop: threading.Event) -> Score
             return score, bool(copies)
 
         return referee.by_function(call, sides, options["protect"])
-    score = referee.by_command(str(check), *sides(), options["protect"])
+    if solution:
+        score = hidden(solution).score(referee, check, *sides(), options["protect"])
+    else:
+        score = referee.by_command(check, *sides(), options["protect"])
     ignored = isolation.workspace.ignored if isolation.workspace else []
     missed = [path for path in ignored if PurePosixPath(path).stem in f"{check}\n{score.output}"]
     if score.passed is False and missed and not score.problem:

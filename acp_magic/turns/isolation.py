@@ -4,14 +4,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.events import Changed
 from acp_magic.core.refcount import RefCount
 from acp_magic.core.text import last_lines
+from acp_magic.scoring.answer_key import AnswerKeys
 from acp_magic.scoring.command import score_by_command
+from acp_magic.scoring.hidden_tests import HiddenTests
 from acp_magic.scoring.referee import Baselines, Referee, Terms
 from acp_magic.turns.refusals import refusals
 from acp_magic.workspaces import contents, inputs
@@ -31,7 +33,13 @@ class Origin(RefCount):
     """The files that several sessions start from, kept for as long as any of them needs them."""
 
     def __init__(
-        self, selection: Selection, storage: Storage, *, only_replays: bool, with_inputs: bool
+        self,
+        selection: Selection,
+        storage: Storage,
+        keys: AnswerKeys,
+        *,
+        only_replays: bool,
+        with_inputs: bool,
     ) -> None:
         super().__init__(lambda: self.source.close() if self.source else None)
         self.selection, self.made_at = selection, time.time()
@@ -42,6 +50,8 @@ class Origin(RefCount):
         self._storage, self._lock = storage, threading.Lock()
         self.baselines = Baselines()
         self.source = None if only_replays else Source(selection, storage)
+        #: Those of a commit that solves the task.
+        self.hidden_tests = cache(lambda solution: HiddenTests(selection, solution, keys))
 
     def read(self, path: str) -> Content | None:
         """A starting file, or the best guess at it. This starts no process, as replays call it."""

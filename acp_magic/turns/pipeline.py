@@ -7,16 +7,17 @@ from functools import partial
 from typing import Literal, cast
 
 from acp_magic.core import events as ev
+from acp_magic.core.checks import commands_in, name_of
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.options import DEFAULTS, Options, needs_a_copy
+from acp_magic.core.score import REFUSED, STOPPED, Score
 from acp_magic.core.turn import KERNEL_SERVER, Turn
 from acp_magic.turns import saving
 from acp_magic.turns.driver import Driver
 from acp_magic.turns.history import Entry
 from acp_magic.turns.late import LateMessages
-from acp_magic.turns.request import label_of_check, name_of_check, request_of, server_targets
+from acp_magic.turns.request import label_of_check, request_of, server_targets
 from acp_magic.turns.run import Cancelled, Delegate, Phase, Run
-lazy from acp_magic.scoring.score import REFUSED, STOPPED, Score
 lazy from acp_magic.turns import checking, confinement, modules, rescoring
 lazy from acp_magic.turns.tool_calls import serving_tools
 
@@ -125,7 +126,7 @@ async def _prepare(run: Run) -> None:
     conversation.locate_agent()
     run.reply.cli_version = conversation.version
     if not isolation:
-        if isinstance(run.options["check"], str):
+        if commands_in(run.options["check"]):
             await checking.note_tests(run)
         return
     launch = conversation.launch_with(run.options)
@@ -185,7 +186,7 @@ async def _take_changes(run: Run) -> None:
 
 async def _score(run: Run) -> None:
     reply, check = run.reply, run.options["check"]
-    lacks_patch, name = reply.origin and not reply.turn.changes, name_of_check(run.options)
+    lacks_patch, name = reply.origin and not reply.turn.changes, name_of(check)
     if name and reply.status == "refused" and reply.passed is not False:
         run.add(ev.Checked(name, *REFUSED))
     if not (check and (run.sent or reply.replayed) and reply.status in ev.SCORABLE):
@@ -198,7 +199,7 @@ async def _score(run: Run) -> None:
         score = await run.in_thread(partial(scorer, run))
     except AcpError as error:
         score = Score(None, "", str(error))
-    reply.privacy.look_at_output(score.output)
+    reply.privacy.look_at_output("\n".join(part.output for part in score.by_name.values()))
     run.add(ev.Checked(name, *(Score(None, score.output, STOPPED) if run.cut_short else score)))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from acp_magic.core.checks import Judge, OneCheck, by_name, name_of
 from acp_magic.core.options import DEFAULTS, Options
 from acp_magic.processes.launch import Launch
 from acp_magic.recordings.privacy import Privacy
@@ -67,14 +68,18 @@ def server_targets(servers: Mapping[str, Any], privacy: Privacy) -> dict[str, st
     return {name: target(one) for name, one in servers.items() if "problem" not in one}
 
 
-def name_of_check(options: Options) -> str:
-    check = options["check"]
-    return str(getattr(check, "__name__", "check") if callable(check) else check or "")
+def _label(check: OneCheck) -> str:
+    if isinstance(check, Judge):
+        # A target's arguments and variables may be secret, and are not in its name.
+        settings = digest(repr(tuple(check.agent)))[:8] * (not isinstance(check.agent, str))
+        return f"--judge {check.agent}{settings} --pass-at {check.pass_at:g} {check.rubric}"
+    return name_of(check)
 
 
 def label_of_check(options: Options) -> str:
     """It may hold secrets and paths."""
+    checks = by_name(options["check"]).items()
+    label = "; ".join(f"{name}: " * bool(name) + _label(one) for name, one in checks)
+    label += f" --solution {options['solution']}" if label and options["solution"] else ""
     timeout = options["check_timeout"] * (options["check_timeout"] != DEFAULTS["check_timeout"])
-    return (
-        check_label(name, timeout, options["protect"]) if (name := name_of_check(options)) else ""
-    )
+    return label and check_label(label, timeout, options["protect"])

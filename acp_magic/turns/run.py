@@ -10,8 +10,10 @@ from typing import Any
 lazy from concurrent.futures import Future
 
 from acp_magic.core import events as ev
+from acp_magic.core.checks import Judge
 from acp_magic.core.errors import AcpError, AgentFailed
 from acp_magic.core.options import Options
+from acp_magic.core.score import Score
 from acp_magic.core.threads import in_background
 from acp_magic.core.turn import Turn
 from acp_magic.replies.reply import Reply
@@ -52,6 +54,8 @@ class Run:
     repeat = duplicate = 0
     #: In a batch that is continued: the turn that it had before, and the verdict on that.
     kept: Kept | None = None
+    #: Why a check cannot be given the files as such a turn left them.
+    lacks_files: str | None = None
     #: Writes the turn to the private history.
     journal: Callable[[Reply], None] | None = None
     place: Place | None = None
@@ -60,6 +64,8 @@ class Run:
     delegate: Delegate | None = None
     #: Without a private copy: the tests and their settings as the turn found them.
     tests_before: Mapping[str, Any] | None = None
+    #: Has a judge score the reply, until the event says to stop.
+    ask_judge: Callable[[Judge, Reply, Options, threading.Event], Score]
     #: In a batch: the back-off before a retry, and why the agent is not worth starting.
     delay_s = 0.0
     skipped_for: AcpError | None = None
@@ -96,6 +102,13 @@ class Run:
     @property
     def turn(self) -> Turn:
         return self.reply.turn
+
+    @property
+    def asking(self) -> Turn:
+        """The turn as a question to the user may name it."""
+        if not self.reply.mask:
+            return self.turn
+        return self.reply.mask(Turn("", "", "", self.turn.cwd))
 
     @property
     def done(self) -> bool:

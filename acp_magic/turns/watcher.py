@@ -1,6 +1,7 @@
 """Who attends a running turn: shows it, and answers the requests that rules leave open."""
 
 import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from acp_magic.turns.pending import Choice, PendingForm, PendingPermission
 from acp_magic.turns.run import Run
 lazy from acp_magic.core.forms import Form
 lazy from acp_magic.turns import keyboard
+
+_POLL_S = 0.1
 
 type OnEvent = Callable[[Event], object]
 type OnPermission = Callable[[ToolCall], bool]
@@ -57,13 +60,13 @@ class Watcher:
             allowed = self._on_permission(question.call) is True
             return Choice.ONCE if allowed else Choice.DENY, "on_permission"
         try:
-            return keyboard.choose(run.turn, question), "user"
+            return keyboard.choose(run.asking, question), "user"
         except keyboard.NobodyThere:
             return Choice.DENY, "nobody"
 
     def _fill(self, run: Run, form: Form) -> Mapping[str, Any] | None:
         try:
-            return self._on_question(form) if self._on_question else keyboard.fill(run.turn, form)
+            return self._on_question(form) if self._on_question else keyboard.fill(run.asking, form)
         except keyboard.NobodyThere:
             return None
 
@@ -76,3 +79,18 @@ class Unattended(Watcher):
 
     def _fill(self, run: Run, form: Form) -> None:
         return None
+
+
+class Stoppable(Unattended):
+    """For turns whose owner is on another thread or machine."""
+
+    def __init__(self, is_to_stop: Callable[[], bool]) -> None:
+        super().__init__()
+        self._is_to_stop, self._stopped = is_to_stop, False
+
+    def show(self, runs: Sequence[Run]) -> float:
+        if not self._stopped and self._is_to_stop():
+            self._stopped = True
+            for run in runs:
+                run.cancel()
+        return time.monotonic() + _POLL_S

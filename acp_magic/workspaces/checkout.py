@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dulwich.config import ConfigFile, StackedConfig
+from dulwich.diff_tree import tree_changes
 from dulwich.errors import NotTreeError
 from dulwich.ignore import IgnoreFilter, Pattern, default_user_ignore_filter_path
 from dulwich.index import read_index
@@ -22,6 +23,7 @@ from dulwich.repo import Repo, UnsupportedExtension
 
 from acp_magic.core.errors import BadInput
 from acp_magic.core.files import parents
+from acp_magic.workspaces.contents import Content, Contents
 
 
 def git_folder(tree: Path) -> Path | None:
@@ -107,6 +109,8 @@ class Checkout:
         return paths
 
     def _repository(self) -> Repo:
+        if not self._folder:
+            raise BadInput(f"{self._top} is not in a git repository.")
         try:
             return Repo(self._top)
         except UnsupportedExtension as extension:
@@ -138,6 +142,21 @@ class Checkout:
                 return mode, blob.as_raw_string()
         return None
 
+    def changes(self, old: str, new: str) -> tuple[Contents, Contents]:
+        """The files that differ between two commits, as each has them. Submodules are left out."""
+        sides: tuple[dict[str, Content | None], ...] = {}, {}
+        with self._repository() as repository:
+            trees = [parse_commit(repository, commit).tree for commit in (old, new)]
+            for change in tree_changes(repository.object_store, trees[0], trees[1]):
+                for side, other, entry in zip(sides, sides[::-1], change[1:], strict=True):
+                    if entry and not S_ISGITLINK(entry.mode):
+                        if entry.sha not in repository:
+                            raise BadInput(f"This clone lacks files of {new[:7]}. Use a full one.")
+                        path = os.fsdecode(entry.path)
+                        side[path] = Content(entry.mode, repository[entry.sha].as_raw_string())
+                        other.setdefault(path, None)
+        return sides[0], sides[1]
+
     def holds(self, commit: str, path: str) -> bool:
         with suppress(KeyError, NotTreeError, SubmoduleEncountered), self._repository() as store:
             tree_lookup_path(store.__getitem__, parse_commit(store, commit).tree, os.fsencode(path))
@@ -151,6 +170,16 @@ class Checkout:
             for part in self._settings.backends[::-1]
             for name, value in part.items((b"user",))
         }
+
+    def remotes(self) -> list[str]:
+        """Their addresses."""
+        return [
+            os.fsdecode(value)
+            for part in self._settings.backends
+            for section in part.sections()
+            for name, value in (part.items(section) if section[0] == b"remote" else ())
+            if name == b"url"
+        ]
 
     def submodules_of(self, commit: str) -> list[tuple[str, str]]:
         """The path of each, and the commit that it is pinned to."""

@@ -1,12 +1,15 @@
 """Having git write the patch between two sets of files, byte for byte."""
 
 import re
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from acp_magic.core import places
 from acp_magic.core.errors import AcpError
 from acp_magic.core.files import parents
-from acp_magic.workspaces.contents import content_of
+from acp_magic.workspaces import contents
+from acp_magic.workspaces.contents import Contents, content_of
 from acp_magic.workspaces.git import blank_repository, git, quoted
 from acp_magic.workspaces.patch import Patch
 
@@ -55,3 +58,12 @@ def _refuse_if_large(files: Files) -> None:
             f"into a patch. The largest is {files[largest]} ({sizes[largest] / 1e6:,.0f} MB). "
             "List such files in .gitignore."
         )
+
+
+def patch_of_contents(before: Contents, after: Contents) -> Patch:
+    with tempfile.TemporaryDirectory(prefix=places.SCRATCH) as name:
+        sides = []
+        for top, files in ((Path(name, "before"), before), (Path(name, "after"), after)):
+            contents.write(top, files)
+            sides.append({path: top / path for path, content in files.items() if content})
+        return patch_between(*sides)

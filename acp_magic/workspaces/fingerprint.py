@@ -14,6 +14,7 @@ from contextlib import suppress
 from acp_magic.core.files import overlap, parents
 from acp_magic.workspaces.checkout import Checkout
 from acp_magic.workspaces.own_files import START, SUFFIXES, starts_ours
+from acp_magic.workspaces.patch import is_test_file
 from acp_magic.workspaces.selection import Selection
 from acp_magic.workspaces.survey import Survey, unreadable
 
@@ -78,7 +79,7 @@ def is_data(path: str) -> bool:
 
 class StartingFiles:
     def __init__(self, selection: Selection) -> None:
-        whole, seen = hashlib.sha256(), hashlib.sha256()
+        whole, seen, source = hashlib.sha256(), hashlib.sha256(), hashlib.sha256()
         #: The data files, which count only for a turn that read them.
         self.data: list[str] = []
         self.code_files: list[str] = []
@@ -91,6 +92,9 @@ class StartingFiles:
                 self.data.append(path)
             else:
                 seen.update(entry)
+                source.update(b"" if is_test_file(path) else entry)
                 self.code_files.append(path)
         #: Of them all; and of those that an agent sees, without the data.
         self.fingerprint, self.code = whole.hexdigest(), seen.hexdigest()
+        #: Of that code without its tests, which may be mended before answers are scored again.
+        self.source = source.hexdigest()

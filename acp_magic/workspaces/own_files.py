@@ -1,4 +1,4 @@
-"""Knowing a recording, an export or a table of results by how it starts."""
+"""Knowing a recording, an export, a saved batch or a table of results by how it starts."""
 
 import re
 from contextlib import suppress
@@ -7,6 +7,7 @@ START = 100
 SUFFIXES = (".jsonl", ".json", ".html", ".md")
 starts_ours = re.compile(
     rb'(\xef\xbb\xbf)?\s*\{"version": \d+, "key": "\w+", "recorded": '
+    rb'|(\xef\xbb\xbf)?\s*\{"version": \d+, "saved_batch": '
     rb"|.*Exported by acp-magic"
 ).match
 

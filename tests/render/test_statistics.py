@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from acp_magic.render.statistics import OUTCOMES, chance_of_lead, summarise
+from acp_magic.render.significance import chance_of_lead
+from acp_magic.render.statistics import OUTCOMES, summarise
 from benchmarks.coverage import TASKS, clear_leads, coverage
 
 RUNS = {

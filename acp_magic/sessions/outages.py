@@ -22,14 +22,14 @@ _PASSING = re.compile(
 )
 
 
-def _lasts(error: AcpError | None) -> bool:
+def lasts(error: AcpError | None) -> bool:
     used_up = isinstance(error, AgentFailed) and _USED_UP.search(str(error))
     return isinstance(error, AgentNotFound | LoginRequired) or bool(used_up)
 
 
 def is_outage(error: AcpError | None) -> bool:
     """A crash or a time-out is none: it counts against the agent."""
-    return _lasts(error) or (isinstance(error, AgentFailed) and bool(_PASSING.search(str(error))))
+    return lasts(error) or (isinstance(error, AgentFailed) and bool(_PASSING.search(str(error))))
 
 
 def delay_before(retry: int) -> float:
@@ -52,9 +52,9 @@ class Outages:
         if error is None or not is_outage(error):
             self._in_a_row[target] = 0
             return False
-        if retried < self._retries and not _lasts(error) and target not in self._lasting:
+        if retried < self._retries and not lasts(error) and target not in self._lasting:
             return True
         self._in_a_row[target] += 1
-        if _lasts(error) or self._in_a_row[target] >= _MOST_IN_A_ROW:
+        if lasts(error) or self._in_a_row[target] >= _MOST_IN_A_ROW:
             self._lasting.setdefault(target, error)
         return False

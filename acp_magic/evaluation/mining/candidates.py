@@ -1,0 +1,124 @@
+"""The changes in a history that touch both source and tests, newest first."""
+
+import re
+from collections.abc import Iterator
+from itertools import batched
+from pathlib import Path
+from typing import NamedTuple
+
+from acp_magic.core.errors import BadInput
+from acp_magic.workspaces.checkout import git_folder
+from acp_magic.workspaces.git import GitFailed, git
+from acp_magic.workspaces.patch import is_test_file
+
+_PAGE, _DEEPEST = 2000, 100
+_IS_A_PULL_REQUEST = re.compile(
+    r"Merge(d in .*\()? ?pull request #\d|Merged PR \d|.*\(#\d+\) *(\n|$)"
+    r"|(?s:.*)\nSee merge request "
+).match
+_NO_SOURCE = re.compile(
+    r"(?i)(^|/)(\.[^/]+|(changes|changelog|news|history|authors|licen[cs]e|readme)(\.(txt|md|rst))?)(/|$)"
+    r"|^(docs?|examples?)/|\.(md|rst|lock)$|-lock\.(json|yaml)$"
+).search
+
+
+class Commit(NamedTuple):
+    id: str
+    parents: list[str]
+    #: When it was committed, in seconds since the epoch.
+    time: int
+    message: str
+
+
+class Candidate(NamedTuple):
+    commit: Commit
+    #: If it merges a branch: that branch's own commits, oldest first.
+    merged: list[Commit]
+    #: It merges several pull requests, each of which is looked at by itself.
+    is_bundle: bool = False
+
+
+class History:
+    def __init__(self, top: Path, folder: Path) -> None:
+        """Only changes in `folder` count."""
+        if not (kept_in := git_folder(top)):
+            raise BadInput(f"{folder} is not in a git repository.")
+        self._top, self._git_folder = top, kept_in
+        self._within = "" if folder == top else f"{folder.relative_to(top).as_posix()}/"
+
+    def _git(self, *arguments: str, given: bytes = b"") -> str:
+        settings = ("-c", "i18n.logOutputEncoding=UTF-8", "-c", "log.showSignature=false")
+        printed = git(self._git_folder, self._top, *settings, *arguments, given=[given])
+        return printed.decode(errors="replace")
+
+    def ignored(self) -> list[str]:
+        """A folder that is ignored whole ends in a slash."""
+        return self._git("ls-files", "-zoi", "--exclude-standard", "--directory").split("\0")[:-1]
+
+    def holds(self, commit: str, word: str) -> bool:
+        try:
+            return not self._git("grep", "-qwF", "-e", word, commit, "--")
+        except GitFailed:
+            return False
+
+    def _commits(self) -> dict[str, Commit]:
+        """HEAD comes first."""
+        try:
+            printed = self._git("log", "-z", "--format=%H %ct %P%n%B", "HEAD", "--")
+        except GitFailed as error:
+            raise BadInput(f"{self._top} has no history to read:\n{error.said}") from None
+        commits = {}
+        for entry in printed.split("\0")[:-1]:
+            head, _, message = entry.partition("\n")
+            name, time, *parents = head.split()
+            commits[name] = Commit(name, parents, int(time), message)
+        return commits
+
+    def _changes(self) -> list[Candidate]:
+        commits, seen = self._commits(), set[str]()
+
+        def line_from(tip: str, depth: int) -> tuple[list[Commit], list[Candidate]]:
+            """The commits that are new on this line, and its changes; both oldest first."""
+            line: list[Commit] = []
+            while tip in commits and tip not in seen:
+                seen.add(tip)
+                line.append(commits[tip])
+                tip = next(iter(line[-1].parents), "")
+            own, changes = list[Commit](), list[Candidate]()
+            for commit in reversed(line):
+                merged, inner = list[Commit](), list[Candidate]()
+                for parent in commit.parents[1:] if depth < _DEEPEST else ():
+                    theirs = line_from(parent, depth + 1)
+                    merged, inner = merged + theirs[0], inner + theirs[1]
+                is_bundle = any(_IS_A_PULL_REQUEST(one.commit.message) for one in inner)
+                changes += [*(inner if is_bundle else ()), Candidate(commit, merged, is_bundle)]
+                own += merged if commit.parents[1:] else [commit]
+            return own, changes
+
+        return line_from(next(iter(commits)), 0)[1]
+
+    def candidates(self, since: float) -> Iterator[Candidate]:
+        changes = [c for c in self._changes()[::-1] if c.commit.parents and c.commit.time >= since]
+        changes.sort(key=lambda change: -change.commit.time)
+        for page in batched(changes, _PAGE, strict=False):
+            pairs = "".join(f"{one.commit.id} {one.commit.parents[0]}\n" for one in page)
+            arguments = ("diff-tree", "--stdin", "-rz", "--raw", "--no-renames")
+            touched = self._touched(self._git(*arguments, given=pairs.encode()))
+            yield from (one for one in page if len(touched.get(one.commit.id, ())) == 2)
+
+    def _touched(self, printed: str) -> dict[str, set[bool]]:
+        """For each commit: True if it changes a test, and False if it changes source."""
+        touched, words, kinds = dict[str, set[bool]](), iter(printed.split("\0")), set[bool]()
+        for word in words:
+            if not word.startswith(":"):
+                kinds = touched.setdefault(word, set())
+            elif (path := next(words)).startswith(self._within):
+                if is_test_file(path):
+                    kinds.add(True)
+                elif not _NO_SOURCE(path.removeprefix(self._within)):
+                    kinds.add(False)
+        return touched
+
+
+def is_source(path: str) -> bool:
+    return not (is_test_file(path) or _NO_SOURCE(path))

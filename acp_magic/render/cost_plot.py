@@ -1,0 +1,102 @@
+"""Pass rate against cost, as an image that needs no plotting library and suits any theme."""
+
+from base64 import b64encode
+from math import ceil, floor, log10
+from typing import Any, NamedTuple
+
+lazy from pandas import DataFrame
+
+from acp_magic.core.text import one_line
+from acp_magic.render import wording
+from acp_magic.render.markup import Html, markup
+from acp_magic.render.styles import AMBER, BLUE, GREEN, GREY, RED
+
+_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 560, 250, 44, 390, 28, 206
+_INK, _LINE_HEIGHT = "#777e87", 16
+_COLOURS = (BLUE, AMBER, GREEN, "#9a6fd8", RED, "#1fa6a6", "#d0619f")
+_MOST_POINTS = 12
+
+
+class Plot(NamedTuple):
+    address: str
+    description: str
+
+    @property
+    def html(self) -> Html:
+        return markup(
+            t'<img class="acp-plot" src="{self.address}" alt="{self.description}" '
+            t'width="{str(_WIDTH)}" style="display:block;max-width:100%;margin:6px 0">'
+        )
+
+
+def _text(x: float, y: float, words: str, anchor: str = "middle", colour: str = _INK) -> Html:
+    place = t'x="{f"{x:.1f}"}" y="{f"{y:.1f}"}"'
+    return markup(t"<text " + place + t' text-anchor="{anchor}" fill="{colour}">{words}</text>')
+
+
+def _line(x: float, y: float, to_x: float, to_y: float, colour: str, width: int = 1) -> Html:
+    path = f"M{x:.1f} {y:.1f}L{to_x:.1f} {to_y:.1f}"
+    return markup(t'<path d="{path}" stroke="{colour}" stroke-width="{str(width)}" opacity=".35"/>')
+
+
+def _height(rate: float) -> float:
+    return _BOTTOM - rate * (_BOTTOM - _TOP)
+
+
+def _ticks(largest: float) -> list[float]:
+    unit = 10.0 ** floor(log10((largest or 1) / 4))
+    step = next(unit * size for size in (1, 2, 5, 10) if unit * size * 5 >= (largest or 1) * 1.05)
+    return [step * n for n in range(ceil((largest or 1) * 1.05 / step) + 1)]
+
+
+def cost_plot(summary: DataFrame) -> Plot | None:
+    """Against time, if no cost is known. None if there is no pass rate."""
+    rated = summary[summary["pass_rate"].notna()].head(_MOST_POINTS)
+    by_cost = rated["cost_per_run_usd"].notna().any()
+    column = "cost_per_run_usd" if by_cost else "median_s"
+    if not rated[column].notna().any():
+        return None
+    ticks = _ticks(float(rated[column].max()))
+    axis = "cost per run" if by_cost else "median time per answer, as no cost is known"
+
+    def across(amount: float) -> float:
+        return _LEFT + amount / ticks[-1] * (_RIGHT - _LEFT)
+
+    parts = [_text(0, 12, "pass rate, with its 95% interval", "start")]
+    parts.append(_text((_LEFT + _RIGHT) / 2, _HEIGHT - 6, axis))
+    for rate in (0, 0.25, 0.5, 0.75, 1):
+        y = _height(rate)
+        parts += [_line(_LEFT, y, _RIGHT, y, GREY), _text(_LEFT - 8, y + 4, f"{rate:.0%}", "end")]
+    unit = "${:,.6g}" if by_cost else "{:,.6g} s"
+    parts += (_text(across(tick), _BOTTOM + 18, unit.format(tick)) for tick in ticks)
+    said = []
+    for n, (target, figures) in enumerate(rated.to_dict("index").items()):
+        colour, name = _COLOURS[n % len(_COLOURS)], one_line(str(target), 18)
+        amount, is_estimate = figures[column], bool(by_cost and figures["cost_is_estimate"])
+        remark = " (unknown)" if amount is None else " (est.)" * is_estimate
+        y = _TOP + 4 + n * _LINE_HEIGHT
+        parts.append(_text(_RIGHT + 28, y, name + remark, "start"))
+        if amount is not None:
+            parts.append(_dot(_RIGHT + 18, y - 4, colour, hollow=is_estimate))
+            parts += _point(across(amount), figures, colour, hollow=is_estimate)
+            price = wording.dollars(amount) if by_cost else wording.duration(amount)
+            said.append(f"{name} {figures['pass_rate']:.0%} at {price}{remark}")
+    size = f"0 0 {_WIDTH} {_HEIGHT}"
+    image = markup(
+        t'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{size}" font-size="12" '
+        t'font-family="system-ui, sans-serif">{parts}</svg>'
+    )
+    address = f"data:image/svg+xml;base64,{b64encode(image.encode()).decode()}"
+    return Plot(address, f"Pass rate against {'cost' if by_cost else 'time'}: {'; '.join(said)}")
+
+
+def _dot(x: float, y: float, colour: str, *, hollow: bool) -> Html:
+    return markup(
+        t'<circle cx="{f"{x:.1f}"}" cy="{f"{y:.1f}"}" r="4.5" stroke="{colour}" stroke-width="2" '
+        t'fill="{"none" if hollow else colour}"/>'
+    )
+
+
+def _point(x: float, figures: dict[Any, Any], colour: str, *, hollow: bool) -> list[Html]:
+    low, rate, high = (_height(figures[name]) for name in ("ci_low", "pass_rate", "ci_high"))
+    return [_line(x, low, x, high, colour, 4), _dot(x, rate, colour, hollow=hollow)]
