@@ -110,6 +110,8 @@ class Agent:
     thoughts_apart: bool = False
     #: Whether it says what a turn cost; None if that is not known beforehand.
     reports_cost: bool | None = None
+    #: False if it is known to count no tokens, from which a cost could be estimated.
+    reports_tokens: bool = True
     #: The kinds of its tools, by name, where it does not say.
     tool_kinds: Mapping[str, str] = field(default=frozendict(), hash=False)
     #: An error that matches means that it is not signed in.

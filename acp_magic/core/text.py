@@ -66,7 +66,7 @@ def fenced(code: str, language: str = "") -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def some_of(items: Iterable[object], most: int = 3) -> str:

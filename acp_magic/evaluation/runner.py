@@ -97,7 +97,7 @@ class Runner:
                 store.check_checks(options | {"check": task.check})
         for target in self._targets if options["max_cost_usd"] else ():
             agent = store.agents.definition(target.agent, or_stand_in=True)
-            if agent.reports_cost is False and agent.transport in ("pty", "stdio"):
+            if agent.reports_cost is False and not agent.reports_tokens:
                 raise _no_cost(target)
 
     def run(self, on_progress: Callable[[Batch], None]) -> Batch:

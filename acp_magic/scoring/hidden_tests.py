@@ -35,7 +35,7 @@ _HELPER = re.compile(
     r"(^|/)(conftest|noxfile|__init__|setupTests|\w+\.(config|setup|workspace)|_?(help|util|support|common)\w*)\."
     r"|(^|/)(fixtures?|__mocks__|__snapshots__|testdata|data|support|helpers|typing)/"
 ).search
-_ERROR_LINE = re.compile(r"(?m)^(?:E +)?(\S*(?:Error|Exception)\b.*)")
+_ERROR_LINE = re.compile(r"(?m)^(?:E +)?(\S*(?:Error|Exception|Warning|Failed)\b.*)")
 
 _NO_TARGET = "No test fails before it and passes after it."
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 import acp_magic as acp
-from acp_magic.evaluation import outages
+from acp_magic.sessions import outages
 from tests.support.helpers import SCRIPTED
 
 pytestmark = pytest.mark.usefixtures("fake")

@@ -83,7 +83,7 @@ def test_repeats_that_always_agree_add_no_certainty(tasks):
         ({"a": "+ " * 56 + "- " * 44, "b": "+ " * 50 + "- " * 50}, True, "56% against 50%"),
         ({"a": "+ " * 56 + "- " * 44, "b": "- " * 50 + "+ " * 50}, False, "56% against 50%"),
         ({"a": "+++++", "b": "-----"}, True, "on this one task"),
-        ({"a": "+", "b": "-"}, False, "More repeats"),
+        ({"a": "+", "b": "-"}, False, "about 3 more repeats"),
         ({"a": "+ +", "b": "+ +", "c": "+ +"}, False, "a, b and c tie at 100%"),
         ({"a": "- -", "b": "E E"}, False, "a and b tie at 0%"),
         ({"a": "+ C", "b": "C -"}, False, "not clearly"),

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from acp_magic.core.score import Score
 from acp_magic.processes.run import run
 from acp_magic.scoring.command import score_by_command
 from tests.support.helpers import eventually, is_running
@@ -15,8 +16,8 @@ LINGERS = "sleep 600 & echo $! > pid; echo begun; wait"
 
 def test_the_exit_code_decides_and_the_output_is_kept(folder):
     check = r'printf "\033[32m$WORD\033[0m in $PWD" >&2; cat'
-    assert score_by_command(check, ".", {"WORD": "fine"}) == (True, f"fine in {folder}", None)
-    assert score_by_command("echo no; exit 4", ".", {}) == (False, "no\n", None)
+    assert score_by_command(check, ".", {"WORD": "fine"}) == Score(True, f"fine in {folder}", None)
+    assert score_by_command("echo no; exit 4", ".", {}) == Score(False, "no\n", None)
     assert score_by_command("kill -9 $$", ".", {}).passed is False
 
 
@@ -48,7 +49,7 @@ def test_a_check_that_could_not_run_is_not_a_wrong_answer(folder, check, cause):
 def test_code_that_does_not_import_is_a_wrong_answer(folder, importer, selected):
     write(folder, {"answer.py": "def broken(:", importer: "import answer"})
     result = score_by_command(f"{PYTEST} {selected}", folder, {})
-    assert (result.passed, result.problem) == (False, None)
+    assert (result.passed, result.problem) == Score(False, None)
     assert "SyntaxError" in result.output
 
 
@@ -60,7 +61,7 @@ def test_a_missing_folder_is_a_problem_not_an_exception():
 
 def test_a_check_that_never_ends_fails_and_is_ended(folder):
     result = score_by_command(LINGERS, folder, {}, timeout=1)
-    assert result == (False, "begun\n", "The check was still running after 1 s.")
+    assert result == Score(False, "begun\n", "The check was still running after 1 s.")
     assert not is_running(int((folder / "pid").read_text()))
 
 

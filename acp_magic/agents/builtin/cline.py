@@ -6,6 +6,7 @@ AGENT = Agent(
     "cline",
     ["cline", "--acp"],
     name="Cline",
+    reports_tokens=False,
     install="npm install -g cline",
     login="cline auth",
     packages=["cline", "@cline/cli-linux-x64", "@cline/cli-linux-arm64"],

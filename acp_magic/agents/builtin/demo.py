@@ -13,4 +13,5 @@ AGENT = Agent(
     "demo",
     [sys.executable, "-I", "-S", "-c", _RUN_DEMO, str(Path(__file__).parents[3])],
     name="Demo agent",
+    reports_tokens=False,
 )

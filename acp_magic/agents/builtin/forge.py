@@ -65,6 +65,7 @@ AGENT = Agent(
     ["forge", "--prompt={prompt}"],
     "exec",
     name="Forge",
+    reports_tokens=False,
     install="curl -fsSL https://forgecode.dev/cli | sh",
     login="forge provider login",
     packages=["forgecode"],

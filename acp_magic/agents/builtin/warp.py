@@ -73,6 +73,7 @@ AGENT = Agent(
     ["oz", "agent", "run", "--output-format", "ndjson", "--prompt={prompt}"],
     "exec",
     name="Warp",
+    reports_tokens=False,
     install="brew tap warpdotdev/warp && brew install --cask oz",
     login="oz login",
     version_command="oz --version",

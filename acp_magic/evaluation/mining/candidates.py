@@ -34,8 +34,18 @@ class Candidate(NamedTuple):
     commit: Commit
     #: If it merges a branch: that branch's own commits, oldest first.
     merged: list[Commit]
-    #: It merges several pull requests, each of which is looked at by itself.
+    #: It merges pull requests or the main line, whose changes are each looked at by themselves.
     is_bundle: bool = False
+
+
+class _Line(NamedTuple):
+    """A chain of first parents, as far as it is new. Its lists are oldest first."""
+
+    #: Without merges, and with what those brought.
+    commits: list[Commit]
+    changes: list[Candidate]
+    #: The commit that it parted from.
+    fork: Commit | None
 
 
 class History:
@@ -47,8 +57,7 @@ class History:
         self._within = "" if folder == top else f"{folder.relative_to(top).as_posix()}/"
 
     def _git(self, *arguments: str, given: bytes = b"") -> str:
-        settings = ("-c", "i18n.logOutputEncoding=UTF-8", "-c", "log.showSignature=false")
-        printed = git(self._git_folder, self._top, *settings, *arguments, given=[given])
+        printed = git(self._git_folder, self._top, *arguments, given=[given])
         return printed.decode(errors="replace")
 
     def ignored(self) -> list[str]:
@@ -64,7 +73,8 @@ class History:
     def _commits(self) -> dict[str, Commit]:
         """HEAD comes first."""
         try:
-            printed = self._git("log", "-z", "--format=%H %ct %P%n%B", "HEAD", "--")
+            plainly = ("--encoding=UTF-8", "--no-show-signature", "--format=%H %ct %P%n%B")
+            printed = self._git("log", "-z", *plainly, "HEAD", "--")
         except GitFailed as error:
             raise BadInput(f"{self._top} has no history to read:\n{error.said}") from None
         commits = {}
@@ -75,34 +85,44 @@ class History:
         return commits
 
     def _changes(self) -> list[Candidate]:
-        commits, seen = self._commits(), set[str]()
+        commits = self._commits()
+        #: The order in which commits were come to.
+        seen: dict[str, int] = {}
 
-        def line_from(tip: str, depth: int) -> tuple[list[Commit], list[Candidate]]:
-            """The commits that are new on this line, and its changes; both oldest first."""
-            line: list[Commit] = []
+        def line_from(tip: str, depth: int) -> _Line:
+            line, start = list[Commit](), len(seen)
             while tip in commits and tip not in seen:
-                seen.add(tip)
+                seen[tip] = len(seen)
                 line.append(commits[tip])
                 tip = next(iter(line[-1].parents), "")
-            own, changes = list[Commit](), list[Candidate]()
+            own = _Line([], [], commits.get(tip))
             for commit in reversed(line):
-                merged, inner = list[Commit](), list[Candidate]()
-                for parent in commit.parents[1:] if depth < _DEEPEST else ():
-                    theirs = line_from(parent, depth + 1)
-                    merged, inner = merged + theirs[0], inner + theirs[1]
-                is_bundle = any(_IS_A_PULL_REQUEST(one.commit.message) for one in inner)
-                changes += [*(inner if is_bundle else ()), Candidate(commit, merged, is_bundle)]
-                own += merged if commit.parents[1:] else [commit]
-            return own, changes
+                branches = [
+                    line_from(one, depth + 1) for one in commit.parents[1:] if depth < _DEEPEST
+                ]
+                merged = [one for branch in branches for one in branch.commits]
+                inner = [change for branch in branches for change in branch.changes]
+                # A branch that takes in what another line has gained since they parted.
+                catches_up = any(
+                    seen[fork.id] < start and own.fork and fork.time > own.fork.time
+                    for *_, fork in branches
+                    if fork
+                )
+                is_bundle = catches_up or any(
+                    _IS_A_PULL_REQUEST(one.commit.message) for one in inner
+                )
+                own.changes.extend([*inner * is_bundle, Candidate(commit, merged, is_bundle)])
+                own.commits.extend(merged if branches else [commit])
+            return own
 
-        return line_from(next(iter(commits)), 0)[1]
+        return line_from(next(iter(commits)), 0).changes
 
     def candidates(self, since: float) -> Iterator[Candidate]:
         changes = [c for c in self._changes()[::-1] if c.commit.parents and c.commit.time >= since]
         changes.sort(key=lambda change: -change.commit.time)
         for page in batched(changes, _PAGE, strict=False):
             pairs = "".join(f"{one.commit.id} {one.commit.parents[0]}\n" for one in page)
-            arguments = ("diff-tree", "--stdin", "-rz", "--raw", "--no-renames")
+            arguments = ("diff-tree", "--stdin", "-r", "-z", "--raw", "--no-renames")
             touched = self._touched(self._git(*arguments, given=pairs.encode()))
             yield from (one for one in page if len(touched.get(one.commit.id, ())) == 2)
 

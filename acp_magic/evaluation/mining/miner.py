@@ -101,7 +101,7 @@ class Miner:
 
     def _try(self, candidate: Candidate, threads: Threads) -> Row | Dropped:
         if candidate.is_bundle:
-            return Dropped("It merges several pull requests, which are tried one by one.")
+            return Dropped("It merges other changes, which are tried one by one.")
         commit, options = candidate.commit, self._options
         try:
             origin = self._store.origin(options, commit.parents[0], only_for_trials=True)
