@@ -15,7 +15,7 @@ _MAKERS_AND_MODELS = (
     r"|qwen(?: code)?|deepseek|grok|kimi|gpt(?=[-\d ])"
     r"|(?:sonnet|opus|haiku)(?=[- ]\d)|(?<=by )(?:google|alibaba)"
 )
-_VERSION = r"(?:[- ](?:sonnet|opus|haiku))?(?:[- ]?\d[\d.]*+(?<!\.))?(?:-\w+(?:\.\d+)*)*"
+_VERSION = r"(?:[- ](?:sonnet|opus|haiku))?(?:[- ]?\d+(?:\.\d+)*)?(?:-\w+(?:\.\d+)*)*"
 #: These are ordinary words too, in prose and in code, so they count only with a capital.
 _ORDINARY = {"amp", "continue", "cursor", "demo", "droid", "goose", "interpreter", "pi"}
 

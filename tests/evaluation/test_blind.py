@@ -95,7 +95,7 @@ def test_a_button_votes_after_the_cell_has_ended(client, kernel):
     assert "Hidden until all have finished" in sent
     assert not re.search(TELLS, re.sub(r"<style.*?</style>", "", sent))
     run.click("Pick B")
-    eventually(lambda: kernel.value("race.is_blind") is False)
+    run.until(lambda message: "You picked B" in str(message["content"]))
     assert client.votes().wins[kernel.value("list(race)[1]")] == 1
 
 

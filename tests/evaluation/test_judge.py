@@ -67,9 +67,9 @@ def test_it_sees_the_answer_and_the_patch_as_data_with_no_name_or_secret(client,
 def test_it_has_no_tools_and_an_empty_folder_whatever_the_rules(client, critic, folder):
     (folder / "data").touch()
     client.settings.standing |= {"allow_all": True, "allow": ("shell",)}
-    critic("say(json.dumps(dict(score=1, reason=repr([run('touch x'), os.listdir()]))))")
+    critic("say(json.dumps(dict(score=1, reason=repr([ask(kind='execute'), os.listdir()]))))")
     reply = client.ask("demo", "help", judge="critic", rubric="Any", allow_all=True)
-    assert reply.metrics["judge_reason"] == "[False, []]"
+    assert reply.metrics["judge_reason"] == "['denied', []]"
 
 
 @pytest.mark.parametrize(

@@ -258,7 +258,7 @@ def test_an_agent_writes_the_prompts_that_are_lacking(client, tmp_path):
         client,
         "writer",
         f"""
-print(json.dumps([os.listdir(), run("cat /etc/hostname")]), file=open({str(log)!r}, "a"))
+print(json.dumps([os.listdir(), ask(kind="read")]), file=open({str(log)!r}, "a"))
 say("Add halve, which gives half a number." if "quotes the solution" in prompt
     else "Add halve with `return number / 2` in it.")""",
     )
@@ -270,7 +270,7 @@ say("Add halve, which gives half a number." if "quotes the solution" in prompt
         assert tasks.prompt[1] == "Add halve, which gives half a number."
         assert tasks.prompt_by.tolist() == ["message", "model-written by writer"]
         assert tasks.warning.isna().all()
-    assert [json.loads(line) for line in log.read_text().splitlines()] == [[[], False]] * 2
+    assert [json.loads(line) for line in log.read_text().splitlines()] == [[[], "denied"]] * 2
     assert client.metrics().empty
 
 
