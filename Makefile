@@ -57,7 +57,7 @@ bench: .venv/test.done
 	$(BIN)/python -m compileall -q acp_magic benchmarks
 	$(BIN)/python -m benchmarks.peer_clients
 	tests/real_agents/isolated.sh $(BIN)/python -m benchmarks.peers
-	for name in turns cards screen evaluation features workspaces scoring context growth coverage; do \
+	for name in turns cards screen evaluation features workspaces scoring mining context growth coverage; do \
 		ACP_MAGIC_PATH= $(BIN)/python -m benchmarks.$$name || exit; echo; done
 	$(MAKE) bench-agents
 
@@ -69,6 +69,7 @@ bench-agents: agents
 
 # Runs the notebooks again, to refresh the outputs that they are committed with.
 notebooks: .venv/test.done
+	rm -rf .cache/state
 	ACP_MAGIC_PATH= $(BIN)/jupyter nbconvert --execute --inplace \
 		--ExecutePreprocessor.record_timing=False notebooks/*.ipynb
 

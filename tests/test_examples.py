@@ -10,8 +10,10 @@ import nbformat
 import pytest
 
 from tests.support.helpers import SCRIPTED
+from tests.support.histories import commit
 from tests.support.kernel import Kernel
 from tests.support.pages import PAGES, README, ROOT, examples
+from tests.workspaces.test_copies import sh
 
 # It stands for each real agent: whatever the model, it fixes the test if that is what was asked.
 STAND_IN = """
@@ -22,7 +24,7 @@ def turn(request_id, prompt):
     if "test_parse.py" in prompt:
         open("parse.py", "w").write("parse = int")
     say("```python\\nprint('an answer')\\n```")
-    end()
+    raw(spending(10, 10, 0.01))
 """
 # What the examples take the reader to have.
 NOTEBOOK = f"""
@@ -66,6 +68,12 @@ def test_the_cells_run(page, folder, monkeypatch):
     for name, content in FILES.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(content)
+    if "tasks_from_git" in page.read_text():
+        sh("git init -q; git add parse.py conftest.py notes.md; git commit -qm Begin")
+        commit(
+            "Make the tests of parsing pass, as test_parse.py has them", {"parse.py": "parse = int"}
+        )
+        (folder / "parse.py").write_text(FILES["parse.py"])
     cells = [cell for cell in examples(page, "python") if not cell.startswith(CONFIG)]
     kernel = Kernel(folder)
     try:

@@ -97,5 +97,5 @@ def _caller(recorder: Recorder | None) -> votes.Caller | None:
     if recorder is None or recorder.cell is None:
         return None
     cell, source, run = recorder.caller
-    notebook = digest([os.getcwd(), recorder.notebook])
+    notebook = digest(recorder.notebook)
     return votes.Caller(notebook, cell, str(source), f"{_THIS_KERNEL}-{run}")

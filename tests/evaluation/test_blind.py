@@ -8,7 +8,7 @@ import pytest
 
 import acp_magic as acp
 from tests.support.answers import register
-from tests.support.helpers import LOAD, SCRIPTED, eventually
+from tests.support.helpers import LOAD, SCRIPTED
 from tests.support.kernel import Kernel
 
 NAMES = "zebra", "yak"

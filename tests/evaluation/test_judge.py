@@ -69,7 +69,7 @@ def test_it_has_no_tools_and_an_empty_folder_whatever_the_rules(client, critic, 
     client.settings.standing |= {"allow_all": True, "allow": ("shell",)}
     critic("say(json.dumps(dict(score=1, reason=repr([ask(kind='execute'), os.listdir()]))))")
     reply = client.ask("demo", "help", judge="critic", rubric="Any", allow_all=True)
-    assert reply.metrics["judge_reason"] == "['denied', []]"
+    assert reply.metrics["judge_reason"] == "['z', []]"
 
 
 @pytest.mark.parametrize(

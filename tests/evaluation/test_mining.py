@@ -270,7 +270,7 @@ say("Add halve, which gives half a number." if "quotes the solution" in prompt
         assert tasks.prompt[1] == "Add halve, which gives half a number."
         assert tasks.prompt_by.tolist() == ["message", "model-written by writer"]
         assert tasks.warning.isna().all()
-    assert [json.loads(line) for line in log.read_text().splitlines()] == [[[], "denied"]] * 2
+    assert [json.loads(line) for line in log.read_text().splitlines()] == [[[], "z"]] * 2
     assert client.metrics().empty
 
 

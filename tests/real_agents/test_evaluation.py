@@ -38,3 +38,19 @@ def test_a_reused_process_has_forgotten_the_run_before(client, lab):
     sent = json.dumps(lab.last_request())
     assert [cat in sent for cat in ("Miso", "Tofu", "Nori")] == [False, False, True]
     assert len(exits) == 1
+
+
+@only(BUILT_IN)
+def test_as_a_judge_it_gives_a_verdict_and_has_no_tools(client, lab, folder):
+    def judged(*steps):
+        verdict = json.dumps({"score": 0.75, "reason": "Fair."})
+        prompt = f"help with @{folder}/notes.txt"
+        return client.ask("demo", prompt, judge=lab.agent, rubric=script(*steps, verdict))
+
+    (folder / "notes.txt").write_text("forty-two")
+    client.settings.standing["allow_all"] = True
+    reply = judged()
+    assert (reply.passed, reply.score, reply.metrics["judge_reason"]) == (True, 0.75, "Fair.")
+    judged(lab.cli.shell(f"cat {folder}/notes.txt; touch {folder}/made"))
+    assert "forty-two" not in lab.raw_requests()
+    assert not (folder / "made").exists()
