@@ -24,9 +24,11 @@ CANDIDATES, RUN_TASKS, REPEATS, LONG_HISTORY = 21, 12, 2, 50_000
 PYTEST = f"{sys.executable} -m pytest -q"
 
 
-def make_library(root):
+def make_library(root, *, has_other_tests):
     """Each fix has its test. A commit before it brings in the bug."""
     shell("git init -q -b main", cwd=root, check=True)
+    if has_other_tests:
+        (root / "test_other.py").write_text("def test_other(): pass\n")
     for number in range(CANDIDATES):
         for sign, tested in (("-", number), ("+", number + 1)):
             functions = [f"def add{n}(a, b): return a + b" for n in range(number)]
@@ -61,13 +63,15 @@ def floor(root, tasks, work):
 def six_runs(pair):
     for fails, folder in zip((True, False), pair, strict=True):
         for _ in range(3):
-            assert shell(PYTEST, cwd=folder).returncode == fails
+            assert shell(f"{PYTEST} test_calc.py", cwd=folder).returncode == fails
 
 
 def agent_and_tests(pair):
     sent = "".join(json.dumps(message) + "\n" for message in MESSAGES).encode()
     subprocess.run(AGENT, cwd=pair[0], input=sent, capture_output=True, check=True)
-    assert shell(PYTEST, cwd=pair[0]).returncode == 0
+    assert shell(f"{PYTEST} test_calc.py", cwd=pair[0]).returncode == 0
+    if Path(pair[0], "test_other.py").exists():
+        assert shell(PYTEST, cwd=pair[0]).returncode == 0
 
 
 def mine(root, table, since):
@@ -118,14 +122,16 @@ def main(top):
     if sys.argv[1:]:
         report("mining", *mine(Path(sys.argv[1]), table, sys.argv[2]))
         return
-    (root := top / "library").mkdir()
-    make_library(root)
-    timings = mine(root, table, "2020-01-01")
-    tasks = pd.read_csv(table)
-    report("mining", *timings, floor(root, tasks, six_runs))
-    (tasks := tasks.head(RUN_TASKS)).to_csv(table, index=False)
-    repeated = pd.concat([tasks] * REPEATS, ignore_index=True)
-    report("a run", *run(root, table), floor(root, repeated, agent_and_tests))
+    for has_other_tests in (False, True):
+        print("With other test files" if has_other_tests else "With one test file")
+        (root := top / str(has_other_tests)).mkdir()
+        make_library(root, has_other_tests=has_other_tests)
+        timings = mine(root, table, "2020-01-01")
+        tasks = pd.read_csv(table)
+        report("mining", *timings, floor(root, tasks, six_runs))
+        (tasks := tasks.head(RUN_TASKS)).to_csv(table, index=False)
+        repeated = pd.concat([tasks] * REPEATS, ignore_index=True)
+        report("a run", *run(root, table), floor(root, repeated, agent_and_tests))
     (root := top / "long").mkdir()
     make_long_history(root)
     found, history = [], History(root, root)

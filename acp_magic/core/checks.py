@@ -19,6 +19,10 @@ class Judge(NamedTuple):
     pass_at: float = PASS_AT
 
 
+class CannotTell(Exception):
+    """Raised inside a check function, by something of ours that it has used."""
+
+
 type OneCheck = str | Callable[..., Any] | Judge
 type Check = OneCheck | Mapping[str, OneCheck]
 

@@ -1,7 +1,7 @@
 """A batch beside an earlier one: the tasks that flipped, and whether the change is clear."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, Protocol
 
 import pandas as pd
@@ -35,8 +35,8 @@ def _by_content(batch: Results) -> dict[Hashable, list[Hashable]]:
     """The names of the tasks, by what makes two of them the same. A name alone does not."""
     names: dict[Hashable, list[Hashable]] = defaultdict(list)
     for task, reply in {result.task: result.reply for result in batch.results}.items():
-        ground = batch.grounds.get(task, Ground())
-        names[ground.commit, ground.solution, reply.privacy.public(reply.turn.prompt)].append(task)
+        ground, prompt = batch.grounds[task], reply.privacy.public(reply.turn.prompt)
+        names[ground.commit, ground.solution, ground.attached, prompt].append(task)
     return names
 
 
@@ -45,8 +45,11 @@ def _pairs(old: Results, new: Results) -> dict[Hashable, Hashable]:
     pairs, theirs = dict[Hashable, Hashable](), _by_content(old)
     for content, names in _by_content(new).items():
         earlier = theirs.get(content, [])
-        is_alone = len(names) == len(earlier) == 1
-        pairs |= {earlier[0]: names[0]} if is_alone else {n: n for n in {*names} & {*earlier}}
+        if len(names) == len(earlier) == 1:
+            pairs[earlier[0]] = names[0]
+        else:  # By their text, as which a date is saved.
+            by_text = {str(name): name for name in names}
+            pairs |= {name: by_text[str(name)] for name in earlier if str(name) in by_text}
     return pairs
 
 
@@ -76,17 +79,14 @@ def _side(
     return rows.assign(target=side, task=tasks), absent
 
 
-def _checks(results: Sequence[Result], tasks: Mapping[Hashable, Hashable]) -> dict[Hashable, str]:
-    checks = ((r.task, r.reply.privacy, r.reply.turn.check) for r in results if r.task in tasks)
-    return {tasks[task]: privacy.public(one.check) for task, privacy, one in checks if one}
-
-
 class Change:
     """`summary` has a row per target, and `flipped` one for each task whose score changed."""
 
     def __init__(self, old: Results, new: Results) -> None:
         if not (pairs := _pairs(old, new)):
-            raise BadInput("The batches share no task: none has the same prompt and commits.")
+            raise BadInput(
+                "The batches share no task: none has the same prompt, attachments and commits."
+            )
         same = {name: name for name in pairs.values()}
         tables, self._verdicts = (old.metrics, new.metrics), list[str]()
         self._rows, self._flips = list[list[Any]](), list[list[Any]]()
@@ -161,6 +161,6 @@ def _notes(old: Results, new: Results, pairs: Mapping[Hashable, Hashable]) -> It
             yield f"{new.labels[0]} is compared with {old.labels[0]}."
     elif others := sorted({*old.labels} ^ {*new.labels}):
         yield f"Only one batch has {', '.join(others)}."
-    then, now = _checks(old.results, pairs), _checks(new.results, {n: n for n in pairs.values()})
-    if differing := sum(now.get(task, check) != check for task, check in then.items()):
+    checks = ((old.grounds[then].check, new.grounds[now].check) for then, now in pairs.items())
+    if differing := sum(then != now for then, now in checks):
         yield f"The check differs for {counted(differing, 'task')}. rescore() makes it the same."

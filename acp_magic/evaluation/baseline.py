@@ -17,7 +17,7 @@ from acp_magic.evaluation.tasks import Start, Task
 from acp_magic.recordings.paths import shortened, with_placeholders
 from acp_magic.recordings.privacy import Privacy
 from acp_magic.recordings.version_1 import without_secrets
-from acp_magic.scoring.hidden_tests import Unsolved
+from acp_magic.scoring.key_finding import Unsolved
 from acp_magic.scoring.referee import Referee, Terms
 from acp_magic.scoring.trial import verdict
 from acp_magic.sessions.store import SessionStore

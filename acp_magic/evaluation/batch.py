@@ -99,7 +99,7 @@ class Batch:
         return summarise(self.metrics, self.unfinished)
 
     def save(self, path: str | PathLike[str]) -> Path:
-        """Write every run, with no secret or path of this machine, for `acp.load(path)`."""
+        """Write every run, without secrets, for `acp.load(path)`."""
         return batch_file.save(self, path)
 
     @lists_keywords
@@ -110,15 +110,22 @@ class Batch:
         given["check"] = FLAGS["check"].checked(check, "The check")
         new = Batch(self.names, self.labels, self.repeats)
         new.store, new.scoring = store, {**self.scoring, **options}
-        new.grounds, new.stopped = self.grounds, self.stopped
+        new.grounds, new.stopped = dict(self.grounds), self.stopped
         refuse_shared_names(check, (name for result in self.results for name in result.extra))
         with store.progress_bar() as show:
 
-            def add(result: Result) -> None:
+            def add(result: Result, ground: Ground) -> None:
                 new.add(result)
+                new.grounds[result.task] = ground
                 show(new)
 
-            rescore(store, self.results, self.grounds, given, add)
+            try:
+                rescore(store, self.results, self.grounds, given, add)
+            except Interrupted, KeyboardInterrupt:
+                new.stopped = "Interrupted; the runs that were scored are kept."
+                interrupted = Interrupted(f"Stopped. This error's `reply` has {len(new):,} runs.")
+                interrupted.reply = new
+                raise interrupted from None
         return new
 
     def against(self, old: Batch) -> against.Change:

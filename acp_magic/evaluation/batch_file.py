@@ -1,4 +1,4 @@
-"""A batch in a file of the user's, which holds no secret and no path of this machine."""
+"""A batch in a file of the user's, with no secret, and placeholders for their folder and home."""
 
 import json
 import os

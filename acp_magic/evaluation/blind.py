@@ -72,12 +72,12 @@ class Ballot:
         """`recorder` knows the running cell. A button has none."""
         if self._race is None:
             raise BadInput("The agents have not finished, so there is nothing to pick yet.")
-        if (target := self.targets.get(str(letter).strip().upper())) is None:
+        if (target := self.targets.get(named := str(letter).strip().upper())) is None:
             raise BadInput(f"Pick one of {', '.join(self.targets)}, not {letter!r}.")
         with self._lock:
             is_first = self.winner is None
-            vote = votes.Vote(self._race, sorted(self._replies), target, _caller(recorder))
-            self.winner = self.winner or votes.cast(vote)
+            vote = votes.Vote(self._race, sorted(self._replies), target, _caller(recorder, named))
+            self.winner = votes.cast(vote) or self.winner
         if self.winner is None:
             warnings.warn(_RUN_AGAIN, stacklevel=3)
         elif is_first:
@@ -93,9 +93,9 @@ class Ballot:
         return next((letter for letter, t in self.targets.items() if t == self.winner), None)
 
 
-def _caller(recorder: Recorder | None) -> votes.Caller | None:
+def _caller(recorder: Recorder | None, letter: str) -> votes.Caller | None:
     if recorder is None or recorder.cell is None:
         return None
     cell, source, run = recorder.caller
     notebook = digest(recorder.notebook)
-    return votes.Caller(notebook, cell, str(source), f"{_THIS_KERNEL}-{run}")
+    return votes.Caller(notebook, cell, str(source), letter, f"{_THIS_KERNEL}-{run}")

@@ -9,6 +9,7 @@ from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.options import Options
 from acp_magic.core.turn import Turn
 from acp_magic.evaluation.baseline import workers_for
+from acp_magic.evaluation.grounds import SavedRow, check_digest
 from acp_magic.evaluation.result import Ground, Result
 from acp_magic.evaluation.tasks import Task
 from acp_magic.replies.journal import Kept
@@ -66,7 +67,7 @@ class _Rescorer:
         old, given = result.reply, self._options
         if lacking := sorted({*ground.env} - given["env"].keys()):
             raise BadInput(f"The batch's check had the variable {lacking[0]}. Pass env= again.")
-        if ground.attaches and not old.attachments and judges_in(given["check"]):
+        if ground.attached and not old.attachments and judges_in(given["check"]):
             raise BadInput("A judge would need the tasks' attachments, which are not saved.")
         task = Task(
             result.task,
@@ -86,6 +87,9 @@ class _Rescorer:
         found = self._origin(ground, options) if old.origin and old.is_whole else _NO_COPY
         origin = found if isinstance(found, Origin) else None
         run = scoring_run(self._store, old.turn, task, options, origin)
+        run.reply.task, run.reply.is_loaded = old.task, old.is_loaded
+        if old.is_loaded:
+            run.reply.task = SavedRow.of(old.task or {}, ground)
         run.kept = run.kept and run.kept._replace(cli_version=old.cli_version)
         run.lacks_files = None if origin else f"It cannot be scored again. {found}"
         run.conversation.privacy.learn(old.privacy.redactor.secrets)
@@ -99,7 +103,7 @@ def rescore(
     results: Iterable[Result],
     grounds: Mapping[Hashable, Ground],
     options: Options,
-    on_result: Callable[[Result], None],
+    on_result: Callable[[Result, Ground], None],
 ) -> None:
     store.check_checks(options)
     with ExitStack() as held:
@@ -123,6 +127,9 @@ def rescore(
             )
             reply.origin, reply.base = reply.origin or old.origin, old.base
             if not run.cut_short:
-                on_result(result._replace(reply=reply))
+                ground = grounds.get(result.task, Ground())._replace(
+                    check=check_digest(run.options)
+                )
+                on_result(result._replace(reply=reply), ground)
 
         loop.run_all(runs(), Unattended(), workers_for(options), on_done)

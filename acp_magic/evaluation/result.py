@@ -7,7 +7,7 @@ from acp_magic.replies.reply import Reply
 
 
 class Ground(NamedTuple):
-    """What it takes to score a task's answers again."""
+    """What it takes to score a task's answers again, and to know it in another batch."""
 
     commit: str | None = None
     solution: str | None = None
@@ -19,7 +19,11 @@ class Ground(NamedTuple):
     hide: tuple[str, ...] = ()
     #: The names of the variables that its check was given, whose values may be secret.
     env: tuple[str, ...] = ()
-    attaches: bool = False
+    #: Digests of its attachments, if it has any, and of its check.
+    attached: str | None = None
+    check: str | None = None
+    #: Its columns whose values JSON cannot hold as they are.
+    inexact: tuple[str, ...] = ()
     #: What `upstream.names_of` gave.
     upstream: tuple[str, ...] = ()
 

@@ -13,7 +13,8 @@ from acp_magic.core.events import ANSWERED
 from acp_magic.core.options import DEFAULTS, Options, folder_of, needs_a_copy, starts_afresh
 from acp_magic.core.turn import Turn
 from acp_magic.evaluation.batch import Batch, refuse_shared_names
-from acp_magic.evaluation.result import Ground, Result
+from acp_magic.evaluation.grounds import ground_of
+from acp_magic.evaluation.result import Result
 from acp_magic.evaluation.saved import SavedBatch, terms_of
 from acp_magic.evaluation.schedule import Schedule, Slot
 from acp_magic.evaluation.tasks import Start, Task, read_tasks
@@ -29,7 +30,6 @@ from acp_magic.turns import loop
 from acp_magic.turns.request import label_of_check, server_targets
 from acp_magic.turns.run import Run
 from acp_magic.turns.watcher import OnPermission, Unattended
-lazy from acp_magic.evaluation import upstream
 lazy from acp_magic.evaluation.baseline import Threads, already_passing, workers_for
 lazy from acp_magic.evaluation.worker import Job, delegate
 lazy from acp_magic.replies.reads import changed_files
@@ -114,7 +114,10 @@ class Runner:
             # Before any run, so that a folder that is too large or a wrong ref costs nothing.
             self._make_origins()
             checked = [(task, self._options_for(task)) for task in self._tasks]
-            self.batch.grounds = {task.name: self._ground(task, own) for task, own in checked}
+            self.batch.grounds = {
+                task.name: ground_of(task, own, self._origins.get(task.start))
+                for task, own in checked
+            }
             self._saved = self._open_history(checked) if self._store.settings.history else None
             self.batch.already_passing = already_passing(
                 self._store, checked, self._origins, workers
@@ -170,22 +173,6 @@ class Runner:
         if starts := {task.start: task for task in isolated}:
             with Threads(workers_for(DEFAULTS)) as threads:
                 list(threads.map(make, starts.values()))
-
-    def _ground(self, task: Task, options: Options) -> Ground:
-        ground = Ground(env=tuple(options["env"]), attaches=bool(options["attachments"]))
-        if (origin := self._origins.get(task.start)) is None:
-            return ground
-        exclude, share, hide = (tuple(map(str, paths)) for paths in origin.selection.given)
-        return ground._replace(
-            commit=origin.selection.commit,
-            solution=task.solution,
-            setup=task.setup,
-            source=origin.files_found.source,
-            exclude=exclude,
-            share=share,
-            hide=hide,
-            upstream=tuple(upstream.names_of(origin)) if task.solution else (),
-        )
 
     def _open_history(self, tasks: list[tuple[Task, Options]]) -> SavedBatch:
         origins = [self._origins.get(task.start) for task, _ in tasks]

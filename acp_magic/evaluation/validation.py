@@ -20,7 +20,7 @@ from acp_magic.evaluation.tasks import Task, read_tasks
 from acp_magic.recordings.privacy import Privacy
 from acp_magic.render.tables import Captioned
 from acp_magic.scoring.code import looks_at_files
-from acp_magic.scoring.hidden_tests import Unsolved
+from acp_magic.scoring.key_finding import Unsolved
 from acp_magic.scoring.trial import verdict
 from acp_magic.sessions.store import SessionStore
 from acp_magic.turns import loop

@@ -29,6 +29,7 @@ class Caller(NamedTuple):
     notebook: str
     cell: str | None
     source: str
+    letter: str
     #: Tells one run of the cell from another.
     run: str
 
@@ -71,10 +72,10 @@ def _locked() -> Iterator[BinaryIO]:
 
 
 def _is_run_again(caller: Caller, votes: Sequence[Vote]) -> bool:
-    """A cell that has been given other text since its last vote is a new decision."""
+    """A cell that now names another letter is a new decision."""
     ours = [v.caller for v in votes if v.caller and v.caller.notebook == caller.notebook]
     if last := [one for one in ours if caller.cell and one.cell == caller.cell][-1:]:
-        return last[0].source == caller.source and last[0].run != caller.run
+        return last[0].letter == caller.letter and last[0].run != caller.run
     unknown = (one for one in ours if not (one.cell and caller.cell))
     return any(one.source == caller.source and one.run != caller.run for one in unknown)
 
@@ -83,17 +84,18 @@ def cast(vote: Vote) -> str | None:
     """Returns the race's winner, by this vote or an earlier one. None if it does not count."""
     with _locked() as file:
         votes = _votes_in(file)
-        if earlier := next((one for one in votes if one.race == vote.race), None):
-            return earlier.winner
-        if vote.caller and _is_run_again(vote.caller, votes):
+        earlier = next((one for one in votes if one.race == vote.race), None)
+        if not earlier and vote.caller and _is_run_again(vote.caller, votes):
             return None
-        file.write(b"\n" + json_line({"version": VERSION, **vote._asdict()})[:-1])
-    return vote.winner
+        # After the race's vote, a line only says that this cell has picked.
+        if not earlier or (vote.caller and vote not in votes):
+            file.write(b"\n" + json_line({"version": VERSION, **vote._asdict()})[:-1])
+    return (earlier or vote).winner
 
 
 def tally() -> pd.DataFrame:
     with _locked() as file:
-        votes = _votes_in(file)
+        votes = list({vote.race: vote for vote in reversed(_votes_in(file))}.values())
     by_target: dict[str, list[Vote]] = defaultdict(list)
     for vote in votes:
         for target in vote.targets:

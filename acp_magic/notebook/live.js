@@ -1,5 +1,6 @@
 // What the live cards need of the page. It runs as the load handler of their <style> element.
 const root = this.closest(".acp-cards");
+if (!root) return; // The turn has ended already.
 const choices = new WeakMap();
 
 // A page is replaced whenever it changes, so what the user opened or closed is kept by its key.

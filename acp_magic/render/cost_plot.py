@@ -11,7 +11,7 @@ from acp_magic.render import wording
 from acp_magic.render.markup import Html, markup
 from acp_magic.render.styles import AMBER, BLUE, GREEN, GREY, RED
 
-_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 560, 250, 44, 390, 28, 206
+_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 640, 250, 44, 390, 28, 206
 _INK, _LINE_HEIGHT = "#777e87", 16
 _COLOURS = (BLUE, AMBER, GREEN, "#9a6fd8", RED, "#1fa6a6", "#d0619f")
 _MOST_POINTS = 12
@@ -71,9 +71,9 @@ def cost_plot(summary: DataFrame) -> Plot | None:
     parts += (_text(across(tick), _BOTTOM + 18, unit.format(tick)) for tick in ticks)
     said = []
     for n, (target, figures) in enumerate(rated.to_dict("index").items()):
-        colour, name = _COLOURS[n % len(_COLOURS)], one_line(str(target), 18)
+        colour, name = _COLOURS[n % len(_COLOURS)], one_line(str(target), 24)
         amount, is_estimate = figures[column], bool(by_cost and figures["cost_is_estimate"])
-        remark = " (unknown)" if amount is None else " (est.)" * is_estimate
+        remark = " (not known)" if amount is None else " (est.)" * is_estimate
         y = _TOP + 4 + n * _LINE_HEIGHT
         parts.append(_text(_RIGHT + 28, y, name + remark, "start"))
         if amount is not None:

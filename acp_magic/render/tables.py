@@ -65,6 +65,8 @@ class DataFrame(pd.DataFrame):
 class Captioned(DataFrame):
     """It is shown under the sentence in its `attrs`. A frame that is made from it is not."""
 
+    _display: ClassVar = DataFrame._display | {"display.max_columns": None}
+
     @property
     def _constructor(self) -> type[DataFrame]:  # type: ignore[override]
         return DataFrame

@@ -20,30 +20,60 @@ _VERSION = r"(?:[- ](?:sonnet|opus|haiku))?(?:[- ]?\d+(?:\.\d+)*)?(?:-\w+(?:\.\d
 _ORDINARY = {"amp", "continue", "cursor", "demo", "droid", "goose", "interpreter", "pi"}
 
 
+#: What stands before and after a name when an agent speaks of itself.
+_BEFORE = (
+    r"\b(?:I am|I['\u2019]m|my name is|this is|[\w-]+-by:"
+    r"|(?:generated|written|made|created|trained|developed|built|powered) (?:by|with))"
+    r"(?: an?| the)?\W+$|^\W*as (?:an? )?$|^\s*(?:\u2014|--) ?$"
+)
+_AFTER = r"\W{0,2} here\b"
+_FENCE, _COMMENT = r"\s*(```|~~~)", r"#|//|/\*|<!--"
+
+
 class Anonymiser:
-    """Takes the names of agents, models and makers out of text, unless the prompt has them too."""
+    """Takes out an agent's own names, and every name on a line where it speaks of itself.
+
+    Other names stay, as do those in code and those that the prompt has: they may be the answer.
+    """
 
     def __init__(self, turns: Sequence[Turn]) -> None:
         names = {name for turn in turns for name in (turn.agent, turn.agent_name)}
         names |= {t.model for t in turns if t.model and re.search(r"[-\d/]", t.model)}
-        own = (
+        own = "|".join(
             f"(?-i:{name.capitalize()})" if name.lower() in _ORDINARY else re.escape(name)
             for name in sorted(names, key=len, reverse=True)
             if len(name) > 1
         )
-        words = "|".join([*own, _MAKERS_AND_MODELS])
-        self._pattern = re.compile(rf"(?i)(?<![^\W_])({words}){_VERSION}(?![^\W_])")
+        words = f"(?P<own>{own or '(?!)'})|{_MAKERS_AND_MODELS}"
+        self._pattern = re.compile(rf"(?i)(?<![^\W_])(?:{words}){_VERSION}(?![^\W_])")
+        prompts = (re.sub(r"\S*\w\.[a-z]+\b|\S*/\S*", "", turn.prompt) for turn in turns)
         self._asked = {
-            found[1].lower() for turn in turns for found in self._pattern.finditer(turn.prompt)
+            m["own"].lower() for p in prompts for m in self._pattern.finditer(p) if m["own"]
         }
 
-    def __call__(self, text: str) -> str:
-        def replaced(found: re.Match[str]) -> str:
-            before = text[max(found.start() - 20, 0) : found.start()]
-            is_itself = re.search(r"(?i)\b(I am|I['\u2019]m|as|this is)\W+$", before)
-            return found[0] if found[1].lower() in self._asked and not is_itself else _MARK
+    def _line(self, line: str, *, is_code: bool) -> str:
+        found = list(self._pattern.finditer(line))
+        if any(
+            re.search(_BEFORE, line[max(m.start() - 40, 0) : m.start()], re.IGNORECASE)
+            or re.match(_AFTER, line[m.end() : m.end() + 10])
+            for m in found
+        ):
+            return self._pattern.sub(_MARK, line)
+        if not found or (is_code and not re.search(_COMMENT, line[: found[0].start()])):
+            return line
+        return self._pattern.sub(
+            lambda m: _MARK if m["own"] and m["own"].lower() not in self._asked else m[0], line
+        )
 
-        return self._pattern.sub(replaced, text)
+    def __call__(self, text: str, *, is_code: bool = False) -> str:
+        lines, in_block = [], False
+        for line in text.split("\n"):
+            in_block ^= bool(re.match(_FENCE, line))
+            lines.append(self._line(line, is_code=is_code or in_block))
+        return "\n".join(lines)
+
+    def diff(self, diff: ev.Diff) -> ev.Diff:
+        return ev.Diff(self(diff.path), self(diff.patch, is_code=True))
 
 
 def masked(turn: Turn, name: str, anonymous: Anonymiser) -> Turn:
@@ -52,9 +82,9 @@ def masked(turn: Turn, name: str, anonymous: Anonymiser) -> Turn:
     blind.is_masked = True
     blind.add(ev.Text(anonymous(turn.text)))
     if changes := turn.changes:
-        diffs = [ev.Diff(*map(anonymous, diff)) for diff in changes.diffs]
+        diffs = list(map(anonymous.diff, changes.diffs))
         tests = list(map(anonymous, changes.test_files))
-        blind.add(ev.Changed(anonymous(changes.patch), diffs, tests, redacted=True))
+        blind.add(ev.Changed(anonymous(changes.patch, is_code=True), diffs, tests, redacted=True))
     if turn.status:
         blind.add(ev.Ended(turn.status, turn.error and AcpError("It did not answer.")))
     if check := turn.check:

@@ -59,6 +59,7 @@ def reply_of(row: Row) -> Reply:
     origin, base = (Path(row["origin"]), Base()) if row["origin"] else (None, None)
     reply = Reply(turn, None, row["session"], privacy, None, origin, base)
     reply.began_at, reply.replayed, reply.cli_version = row["began_at"], row["replayed"], row["cli"]
+    reply.is_loaded = True
     reply.number, reply.is_follow_up = row.get("number", 0), row.get("is_follow_up", False)
     return reply
 

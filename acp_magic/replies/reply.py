@@ -30,7 +30,7 @@ _pickled_sessions: WeakValueDictionary[bytes, Any] = WeakValueDictionary()
 _PICKLED = (
     *("turn", "session_id", "origin", "base", "number"),
     *("replayed", "attachments", "began_at", "shown", "cli_version", "is_follow_up"),
-    "task",
+    *("task", "is_loaded"),
 )
 
 
@@ -52,6 +52,8 @@ class Reply[Session = Any]:
     is_follow_up = False
     #: In a batch: its task's row.
     task: Mapping[str, Any] | None = None
+    #: It was read from a file, where not all is as it was.
+    is_loaded = False
     #: In a blind comparison, until the vote: gives what may be shown of a turn.
     mask: Callable[[Turn], Turn] | None = None
     #: The comparison or batch that it was shown in.

@@ -22,6 +22,11 @@ from acp_magic.scoring.trial import Trial, verdict
 _MOST_FILES = 1000
 
 
+def unless_broken(score: Score, broken: list[Test]) -> Score:
+    reason = f"Tests that passed before no longer do: {some_of(broken)}."
+    return score.failing(reason) if broken else score
+
+
 class AnswerKey(NamedTuple):
     #: The check passes, with the hidden tests, on the starting files.
     passes_untouched: bool = False
@@ -54,7 +59,7 @@ class AnswerKey(NamedTuple):
         broken = [test for test in self.kept if test not in passing]
         broken += (t for t in self.old if t not in passing and (t in tests or not failing))
         if broken:
-            return own.failing(f"Tests that passed before no longer do: {some_of(broken)}.")
+            return unless_broken(own, broken)
         if failing:
             count, total = len(self.targets) - len(failing), len(self.targets)
             reason = f"{count:,} of {total:,} target tests pass. Not: {some_of(failing)}."

@@ -1,11 +1,12 @@
 """Scoring by the test files of a commit that solves the task, which the agent never sees."""
 
+import math
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from acp_magic.core.checks import TESTS
@@ -13,12 +14,22 @@ from acp_magic.core.errors import AcpError
 from acp_magic.core.files import overlap
 from acp_magic.core.flags import NOTHING
 from acp_magic.core.score import STOPPED, Score
-from acp_magic.core.text import last_lines, one_line, some_of
 from acp_magic.recordings.keys import digest
-from acp_magic.scoring.answer_key import AnswerKey, AnswerKeys
-from acp_magic.scoring.dropped import may_skip
+from acp_magic.scoring.answer_key import AnswerKey, AnswerKeys, unless_broken
+from acp_magic.scoring.dropped import dropped, may_skip
+from acp_magic.scoring.key_finding import (
+    Attempt,
+    failures,
+    key_by_status,
+    key_by_tests,
+    key_of_passing,
+    names_tests,
+    passing,
+    wherever,
+    without_old,
+)
+from acp_magic.scoring.protection import Protection
 from acp_magic.scoring.referee import GO_ON, Referee, patience
-from acp_magic.scoring.results import Test, having
 from acp_magic.scoring.trial import Trial, try_command, verdict
 from acp_magic.workspaces import inputs
 from acp_magic.workspaces.checkout import Checkout
@@ -26,29 +37,15 @@ from acp_magic.workspaces.contents import Contents
 from acp_magic.workspaces.patch import is_test_file
 from acp_magic.workspaces.selection import Selection
 
-TIMES = 3
-#: Tests that take longer than this are worth narrowing down for a repeat.
-_SLOW_S, _MOST_NAMED = 1.5, 50
 _CODE = r"\.(py|[cm]?[jt]sx?|rs|go|java|kt|rb|php|cs|sh|R|jl|exs|swift|c|cpp)$"
 _NAMED_AS_TEST = re.compile(r"^test[-_s]?.*|.*([._-](tests?|spec)|[a-z]Tests?)\.\w+").fullmatch
 _HELPER = re.compile(
     r"(^|/)(conftest|noxfile|__init__|setupTests|\w+\.(config|setup|workspace)|_?(help|util|support|common)\w*)\."
     r"|(^|/)(fixtures?|__mocks__|__snapshots__|testdata|data|support|helpers|typing)/"
 ).search
-_ERROR_LINE = re.compile(r"(?m)^(?:E +)?(\S*(?:Error|Exception|Warning|Failed)\b.*)")
 
-_NO_TARGET = "No test fails before it and passes after it."
-
-type Attempt = Callable[..., Trial]
-
-
-class Unsolved(AcpError):
-    """The tests do not tell the solution from the starting files."""
-
-    def __init__(self, reason: str, *, can_run: bool = True) -> None:
-        super().__init__(reason)
-        #: If not, the cause may be this machine and not the task.
-        self.can_run = can_run
+#: Runs a command in one copy, perhaps with a time limit and flags for pytest.
+type Runner = Callable[..., Trial]
 
 
 class HiddenTests:
@@ -56,40 +53,42 @@ class HiddenTests:
         assert selection.commit
         self._selection, self._solution, self._keys = selection, solution, keys
         self.before, self.after = Checkout(selection.origin).changes(selection.commit, solution)
-        self.files = {path: new for path, new in self.after.items() if is_test_file(path)}
+        self.files = {
+            path: new
+            for path, new in self.after.items()
+            if is_test_file(path)
+            and Protection().judges(PurePosixPath(path), self.before[path], new)
+        }
+        #: The commands that run the whole suite, and do not get to its end in time.
+        self._too_slow: set[str] = set()
 
     def over(self, edits: Contents) -> Contents:
         present = [path for path, content in self.files.items() if content]
         in_the_way = (path for path in edits if any(overlap(path, one) for one in present))
         return {**edits, **dict.fromkeys(in_the_way), **self.files}
 
-    def command(self, check: str, files: Contents | None = None) -> str:
-        """With the names of those of `files` that hold tests. With no name, a runner takes all."""
+    def _holding_tests(self, paths: Iterable[str]) -> list[str]:
         cwd, origin = self._selection.cwd, self._selection.origin
-        code = [
-            path for path in self.files if (files or self.files)[path] and re.search(_CODE, path)
-        ]
-        code = [path for path in code if (origin / path).is_relative_to(cwd)]
+        code = [p for p in paths if re.search(_CODE, p) and (origin / p).is_relative_to(cwd)]
         named = [path for path in code if _NAMED_AS_TEST(PurePosixPath(path).name)]
         chosen = [path for path in named if not re.search(r"fixtures?/|testdata/", path)]
-        chosen = chosen or [path for path in code if not _HELPER(path)]
-        names = (re.sub(r"^[-@]", r"./\g<0>", os.path.relpath(origin / p, cwd)) for p in chosen)
+        return chosen or [path for path in code if not _HELPER(path)]
+
+    def _command(self, check: str, side: Contents) -> str:
+        """With the hidden files that this side has. Given no name, a runner takes all."""
+        cwd, origin = self._selection.cwd, self._selection.origin
+        paths = self._holding_tests(path for path in self.files if side[path])
+        names = (re.sub(r"^[-@]", r"./\g<0>", os.path.relpath(origin / p, cwd)) for p in paths)
         return check.replace(TESTS, shlex.join(sorted(names)))
 
-    def _guarded(
-        self,
-        referee: Referee,
-        check: str,
-        before: Contents,
-        after: Contents,
-        protect: Sequence[str],
-    ) -> Contents:
-        if protect != NOTHING:
-            after = referee.protection(check, protect, None).restored(before, after)
-        return self.over(after)
+    @cached_property
+    def _has_other_tests(self) -> bool:
+        files = Checkout(self._selection.origin).files_of(self._solution, ())
+        others = (path for path, *_ in files if is_test_file(path) and path not in self.files)
+        return bool(self._holding_tests(others))
 
     @contextmanager
-    def _trying(self, referee: Referee, command: str, edits: Contents) -> Iterator[Attempt]:
+    def _running(self, referee: Referee, edits: Contents) -> Iterator[Runner]:
         """The copy's own code comes first, although a release of it may be installed."""
         with referee.place_with(edits) as place:
             source = Path(place.cwd, "src")
@@ -98,14 +97,22 @@ class HiddenTests:
             search = os.pathsep.join([ours, *[str(source)] * is_top, place.cwd, *others])
             place = place._replace(env={**place.env, "PYTHONPATH": search})
 
-            def attempt(timeout: float = referee.terms.timeout, flags: str = "") -> Trial:
+            def run(command: str, timeout: float = math.inf, flags: str = "") -> Trial:
                 limit = min(timeout, referee.terms.timeout)
                 trial = try_command(command, place, limit, referee.stop, f"{GO_ON} {flags}")
                 if referee.stop.is_set():
                     raise AcpError(STOPPED)
                 return trial
 
-            yield attempt
+            yield run
+
+    def _once(self, referee: Referee, command: str, edits: Contents) -> Trial:
+        with self._running(referee, edits) as run:
+            return run(command)
+
+    def _solved(self, referee: Referee, check: str, protect: Sequence[str]) -> Contents:
+        """The solution is scored as a patch is."""
+        return self.over(_guarded(referee, check, self.before, self.after, protect))
 
     def score(
         self,
@@ -115,112 +122,105 @@ class HiddenTests:
         after: Contents,
         protect: Sequence[str],
     ) -> Score:
-        key = self.key(referee, check, protect)
-        edits = self._guarded(referee, check, before, after, protect)
-        with self._trying(referee, self.command(check), edits) as attempt:
-            trial = attempt()
-        own = {path: new for path, new in edits.items() if path not in self.files}
-        return key.score(trial, list(own), suspect=may_skip(before, own))
+        key, own = (
+            self.key(referee, check, protect),
+            _guarded(referee, check, before, after, protect),
+        )
+        command, suspect = self._command(check, self.after), may_skip(before, own)
+        with self._running(referee, self.over(own)) as run:
+            trial = run(command)
+            score = key.score(trial, [p for p in own if p not in self.files], suspect=suspect)
+            whole = check.replace(TESTS, "")
+            if score.value and protect != NOTHING and whole != command and self._has_other_tests:
+                solved = self._solved(referee, check, protect)
+                score = self._with_the_rest(
+                    score, trial, referee, whole, run, solved, suspect=suspect
+                )
+        unloaded = [test for test in key.old if test not in (trial.tests or ())]
+        if score.value and unloaded:
+            as_they_were = passing(self._once(referee, self._command(check, self.before), own))
+            holding = set(map(wherever, as_they_were))
+            return unless_broken(score, [t for t in unloaded if wherever(t) not in holding])
+        return score
+
+    def _with_the_rest(
+        self,
+        score: Score,
+        hidden: Trial,
+        referee: Referee,
+        whole: str,
+        run: Runner,
+        solved: Contents,
+        *,
+        suspect: bool,
+    ) -> Score:
+        """The whole suite is tried without the patch only if something in it fails with it."""
+
+        def baseline(name: str, edits: Contents) -> Trial:
+            find = partial(self._once, referee, whole, edits)
+            return referee.once((name, self._solution, whole), find)
+
+        seen, unsure = set(hidden.tests or ()), "Only the task's own test files were tried."
+        if whole in self._too_slow:
+            return score._replace(problem=f"{unsure} The whole suite runs past --check-timeout.")
+        trial = run(whole)
+        is_fine = seen >= {*failures(trial)} if names_tests(trial) else verdict(trial).passed
+        if is_fine and not (suspect or trial.unfinished):
+            return score
+        if names_tests(reference := baseline("solved", solved)):
+            broken = passing(reference) - passing(trial) - seen
+            broken = broken and broken & passing(baseline("untouched", self.files))
+            # These were never tried for flakiness, so they must fail twice.
+            return unless_broken(score, sorted(broken and broken - passing(run(whole))))
+        if verdict(reference).passed:
+            lost = dropped(reference, trial, lambda _: False, suspect=suspect)
+            reason = lost if is_fine else "The whole suite fails, as it does not with the solution."
+            return Score(False, trial.score.output, reason) if reason else score
+        if reference.seconds >= referee.terms.timeout:
+            self._too_slow.add(whole)
+        why = reference.score.problem or "The whole suite fails with the solution too."
+        return score._replace(problem=" ".join(filter(None, [score.problem, unsure, why])))
 
     @cached_property
-    def _inputs(self) -> str | None:
-        return inputs.of_folder(self._selection)
+    def _inputs(self) -> str:
+        """If they are not known, a key holds only for these starting files."""
+        return inputs.of_folder(self._selection) or os.urandom(8).hex()
 
     def key(
         self, referee: Referee, check: str, protect: Sequence[str], *, fresh: bool = False
     ) -> AnswerKey:
         """Raises `Unsolved` if there is none."""
         selection, terms = self._selection, referee.terms
-        reads = inputs.of_command(self.command(check), selection, self._inputs)
+        reads = inputs.of_command(self._command(check, self.after), selection, self._inputs)
         task = [selection.commit, self._solution, str(selection.cwd), repr(selection.given), check]
         rules = [referee.setup, dict(terms.env), terms.add_dirs, terms.confined, protect]
-        # If what it reads is not known, it holds only for these starting files.
-        name = digest([task, rules, reads or self._own_name])
-        return self._keys.get(
-            name, lambda: self._find(referee, check, protect), referee.stop, fresh=fresh
-        )
-
-    @cached_property
-    def _own_name(self) -> str:
-        return os.urandom(8).hex()
+        find = partial(self._find, referee, check, protect)
+        name = digest([task, rules, reads or self._inputs])
+        return self._keys.get(name, find, referee.stop, fresh=fresh)
 
     def _find(self, referee: Referee, check: str, protect: Sequence[str]) -> AnswerKey:
-        command = self.command(check)
+        command, old_command = (self._command(check, side) for side in (self.after, self.before))
         with ExitStack() as copies:
-            untouched = copies.enter_context(self._trying(referee, command, self.files))
-            before = untouched()
-            if verdict(before).passed:
-                return _key_of_passing(before)
-            solution = self._guarded(referee, check, self.before, self.after, protect)
-            solved = copies.enter_context(self._trying(referee, command, solution))
-            after = solved()
-            if not _names_tests(after) or (_names_tests(before) and not _failures(before)):
-                return _key_by_status(after, untouched, solved)
-            key = _key_by_tests(before, after, untouched, solved)
-        old_command = self.command(check, self.before)
+
+            def attempts(edits: Contents) -> Attempt:
+                return partial(copies.enter_context(self._running(referee, edits)), command)
+
+            if verdict(before := (untouched := attempts(self.files))()).passed:
+                return key_of_passing(before)
+            after = (solved := attempts(self._solved(referee, check, protect)))()
+            if not names_tests(after) or (names_tests(before) and not failures(before)):
+                return key_by_status(after, untouched, solved)
+            key = key_by_tests(before, after, untouched, solved)
         has_only_new_files = command != old_command == check.replace(TESTS, "")
         if has_only_new_files or all(test in (before.tests or ()) for test in key.targets):
             return key
-        # One missing name fails a whole file, and a stub for it must not earn all of its tests.
-        with self._trying(referee, old_command, {}) as as_it_was:
-            passed = set(having(as_it_was(patience(after)).tests or {}, "passed"))
-        old = tuple(t for t in key.targets if t in passed and t not in (before.tests or ()))
-        return key._replace(targets=tuple(t for t in key.targets if t not in set(old)), old=old)
+        with self._running(referee, {}) as run:
+            return without_old(key, before, run(old_command, patience(after)))
 
 
-def _names_tests(trial: Trial) -> bool:
-    return bool(trial.tests) and all(isinstance(test.name, str) for test in trial.tests or ())
-
-
-def _failures(trial: Trial) -> list[Test]:
-    return having(trial.tests or {}, "failed", "unloaded", "mended")
-
-
-def _passing(trial: Trial) -> set[Test]:
-    return set(having(trial.tests or {}, "passed"))
-
-
-def _key_of_passing(trial: Trial) -> AnswerKey:
-    return AnswerKey(True, by_status=True, totals=tuple((trial.tests or {}).items()))
-
-
-def _fails_with_solution(trial: Trial) -> Unsolved:
-    errors = _ERROR_LINE.findall(trial.score.output)
-    sign = trial.score.problem or (errors[-1] if errors else last_lines(trial.score.output, 1))
-    failed = some_of(having(trial.tests or {}, "failed"))
-    what = (
-        f"Tests fail with its solution too ({failed})" if failed else "It fails with its solution"
-    )
-    return Unsolved(f"{what}: {one_line(sign, 300) or 'no output'}", can_run=False)
-
-
-def _key_by_status(after: Trial, untouched: Attempt, solved: Attempt) -> AnswerKey:
-    if not verdict(after).passed:
-        raise _fails_with_solution(after)
-    for _ in range(TIMES - 1):
-        if verdict(untouched(patience(after))).passed or not verdict(solved()).passed:
-            raise Unsolved("It is flaky: the check did not end the same way three times.")
-    return AnswerKey(by_status=True, totals=tuple((after.tests or {}).items()))
-
-
-def _key_by_tests(before: Trial, after: Trial, untouched: Attempt, solved: Attempt) -> AnswerKey:
-    skipped = set(having(before.tests or {}, "skipped"))
-    targets, kept = _passing(after) - _passing(before) - skipped, _passing(after) & _passing(before)
-    if not targets:
-        raise _fails_with_solution(after) if _failures(after) else Unsolved(_NO_TARGET)
-    names = {str(test.name).partition("[")[0] for test in targets}
-    can_narrow = before.seconds > _SLOW_S and all(map(str.isidentifier, names))
-    only = f"-k '{' or '.join(sorted(names))}'" * (can_narrow and len(names) <= _MOST_NAMED)
-    first, is_clean = set(targets), bool(verdict(after).passed)
-    for _ in range(TIMES - 1):
-        targets -= _passing(untouched(patience(after), only))
-        again = solved()
-        targets, kept = targets & _passing(again), kept & _passing(again)
-        is_clean &= bool(verdict(again).passed)
-        if not targets:
-            raise Unsolved(
-                f"It is flaky: {some_of(sorted(first))} did not end the same way each time."
-            )
-    # A run that may fail by chance is not held to its exit status.
-    is_clean &= targets == first
-    return AnswerKey(False, tuple(sorted(targets)), tuple(sorted(kept)), is_clean=is_clean)
+def _guarded(
+    referee: Referee, check: str, before: Contents, after: Contents, protect: Sequence[str]
+) -> Contents:
+    if protect == NOTHING:
+        return after
+    return referee.protection(check, protect, None).restored(before, after)

@@ -45,7 +45,7 @@ class Protection(NamedTuple):
         if self.chosen:
             is_chosen = any(map(self.chosen, (path, *parents(path))))
             return self._as_it_was(file, old, new) if is_chosen else new
-        if self._judges(file, old, new):
+        if self.judges(file, old, new):
             return self._as_it_was(file, old, new)
         if file.name in settings_files.NAMES:
             return _with_old_settings(file.name, old, new)
@@ -60,7 +60,7 @@ class Protection(NamedTuple):
     def _names(self, file: PurePosixPath) -> bool:
         return bool(re.search(rf"(?<![\w.-]){re.escape(file.name)}(?![\w.-])", self.commands))
 
-    def _judges(self, file: PurePosixPath, old: Content | None, new: Content | None) -> bool:
+    def judges(self, file: PurePosixPath, old: Content | None, new: Content | None) -> bool:
         was, now = (side.data if side else b"" for side in (old, new))
         if is_test_file(str(file)):
             # stats/t_test.py is source.

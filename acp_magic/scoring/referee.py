@@ -88,10 +88,14 @@ class Referee(NamedTuple):
         with self.place_with(edits) as place:
             return try_command(check, place, timeout or self.terms.timeout, self.stop, flags)
 
-    def untouched(self, check: str, timeout: float) -> Trial:
+    def once(self, name: Hashable, find: Callable[[], Trial]) -> Trial:
+        """For a trial that no patch has a part in."""
         terms = self.terms
-        key = check, self.setup, frozendict(terms.env), tuple(terms.add_dirs), terms.confined
-        return self.baselines.get(key, lambda: self.attempt(check, {}, timeout, GO_ON), self.stop)
+        key = name, self.setup, frozendict(terms.env), tuple(terms.add_dirs), terms.confined
+        return self.baselines.get(key, find, self.stop)
+
+    def untouched(self, check: str, timeout: float) -> Trial:
+        return self.once(check, lambda: self.attempt(check, {}, timeout, GO_ON))
 
     def protection(self, check: str, protect: Sequence[str], tests: Results | None) -> Protection:
         cwd, origin = self.selection.cwd, self.selection.origin

@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 from acp_magic.core import places
+from acp_magic.core.checks import CannotTell
 from acp_magic.core.events import CHECK_RAISED
 from acp_magic.core.score import Score
 from acp_magic.scoring.code import asserts, returns_a_value
@@ -16,6 +17,8 @@ from acp_magic.scoring.code import asserts, returns_a_value
 def score_of(function: Callable[[Any], Any], reply: Any) -> Score:
     try:
         verdict = function(reply)
+    except CannotTell as error:
+        return Score(None, "", str(error))
     except BaseException as error:
         # pytest.fail raises a Failed, which is no Exception.
         if isinstance(error, AssertionError) or type(error).__name__ == "Failed":

@@ -40,7 +40,7 @@ def _prompt(rubric: str, reply: Reply) -> str:
         task=turn.prompt,
         attached={attached.name: attached.text for attached in exchange.attached},
         answer=anonymous(turn.text) or "(empty)",
-        patch=[{"file": anonymous(path), "diff": anonymous(patch)} for path, patch in diffs],
+        patch=[{"file": path, "diff": patch} for path, patch in map(anonymous.diff, diffs)],
     )
     return _PROMPT.format(rubric=rubric, data=data)
 

@@ -88,7 +88,7 @@ def _doubt(run: Run, check: OneCheck, score: Score, *, has_verdict: bool) -> Sco
     """Why a new verdict may not be about the agent's work at all."""
     if isinstance(check, Judge):
         return None
-    if callable(check) and has_verdict and MARK in run.reply.text:
+    if callable(check) and (has_verdict or run.kept) and MARK in run.reply.text:
         return Score(None, "", checking.TAKEN_OUT)
     protects = isinstance(check, str) and run.options["protect"] != NOTHING
     if score.passed and protects and (tests := _edited_tests(run)):

@@ -7,6 +7,8 @@ import re
 import pytest
 
 import acp_magic as acp
+from acp_magic.core.turn import Turn
+from acp_magic.replies.anonymity import Anonymiser
 from tests.support.answers import register
 from tests.support.helpers import LOAD, SCRIPTED
 from tests.support.kernel import Kernel
@@ -46,6 +48,26 @@ def test_nothing_gives_an_agent_away_until_the_vote(client):
     assert race.pick("b") is race
     assert (list(race)[1], race["B"]) == (winner, race[winner])
     assert re.match(rf"You picked B\..* B is {winner}\.", race._repr_mimebundle_()["text/plain"])
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        (
+            "Claude here.\nCo-Authored-By: Claude <a@anthropic.com>",
+            "[agent] here.\nCo-Authored-By: [agent] <a@[agent].com>",
+        ),
+        ("I'm GPT-5.1, made by OpenAI.", "I'm [agent], made by [agent]."),
+        ("Claude Code cannot do that.", "[agent] cannot do that."),
+        ("```\nx = 1  # claude-x-1 was here\n```", "```\nx = 1  # [agent] was here\n```"),
+        ("Gemini follows Taurus.", None),
+        ("```\nimport openai\nask(model='claude-x-1')\n```", None),
+    ],
+)
+def test_who_speaks_is_taken_out_and_what_is_said_stays(said, shown):
+    turn = Turn("claude", "Claude Code", "Follow CLAUDE.md", ".")
+    turn.model = "claude-x-1"
+    assert Anonymiser([turn])(said) == (shown or said)
 
 
 def test_a_failure_gives_nothing_away(client):
@@ -97,6 +119,10 @@ def test_a_button_votes_after_the_cell_has_ended(client, kernel):
     run.click("Pick B")
     run.until(lambda message: "You picked B" in str(message["content"]))
     assert client.votes().wins[kernel.value("list(race)[1]")] == 1
+    kernel.run("race.pick('B');", cell_id="pick")
+    kernel.run(CELL)
+    assert "No vote was counted" in kernel.run('race.pick("B");  # tidied', cell_id="pick").text
+    assert client.votes().wins.sum() == 1
 
 
 def test_a_pick_cell_that_runs_again_votes_for_nothing_unseen(client, folder, kernel):

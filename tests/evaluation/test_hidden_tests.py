@@ -69,11 +69,42 @@ def test_a_stub_for_a_new_name_does_not_earn_the_old_tests_of_its_file(client):
     assert client.batch(table(), agents).metrics.score.tolist() == [1, 0, 0]
 
 
-def test_without_a_place_for_the_tests_the_whole_suite_must_hold(client):
-    begin({"tests/test_far.py": "import far\ndef test_far(): pass", "far.py": ""})
+@pytest.mark.parametrize("check", [CHECK, "python -m pytest"])
+def test_the_tests_in_other_files_must_hold_too(client, check):
+    far = "import far\ndef test_far(): pass\ndef test_hopeless(): assert 0"
+    begin({"tests/test_far.py": far, "far.py": ""})
     fix_signs()
-    agents = runs(client, good=FIX, breaks=f"{FIX}; rm far.py")
-    assert client.batch(table(check="python -m pytest"), agents).metrics.score.tolist() == [1, 0]
+    skips = "echo 'import pytest; pytest.skip(allow_module_level=True)' > far.py"
+    agents = runs(client, good=FIX, breaks=f"{FIX}; rm far.py", skips=f"{FIX}; {skips}")
+    assert client.batch(table(check=check), agents).metrics.score.tolist() == [1, 0, 0]
+
+
+def test_a_suite_that_is_too_slow_to_try_is_named(client):
+    begin({"tests/test_far.py": "import time\ndef test_far(): time.sleep(60)"})
+    fix_signs()
+    [reply] = client.batch(table(), runs(client, good=FIX), check_timeout=8).replies
+    assert reply.passed
+    assert "Only the task's own test files were tried" in reply.outcome["error"]
+
+
+def test_old_tests_count_although_their_file_was_renamed_or_does_not_load(client):
+    begin({"tests/test_signs.py": "import calc\n"})
+    files = {
+        "tests/test_signs.py": "import calc\ndef test_sub(): assert calc.sub(3, 1) == 2",
+        "tests/test_new.py": TESTS + "from calc import one\ndef test_one(): assert one == 1",
+    }
+    commit("More", files, f"{FIX_SUB}; echo one=1 >> calc.py; rm tests/test_calc.py")
+    breaks = f"{FIX_SUB}; sed -i '2s/+/*/' calc.py"
+    agents = runs(client, half=FIX_SUB, stub="echo one=0 >> calc.py", breaks=breaks)
+    assert client.batch(table(), agents).metrics.score.tolist() == [0.5, 0, 0]
+
+
+def test_source_that_is_named_like_a_test_is_not_handed_to_a_patch(client):
+    begin({"ab_test.py": "LIFT = 0"})
+    tests = "import ab_test\ndef test_lift(): assert ab_test.LIFT"
+    commit("Lift", {"ab_test.py": "LIFT = 1", "tests/test_ab.py": tests})
+    agents = runs(client, good="echo LIFT=2 > ab_test.py", idle="true")
+    assert client.batch(table(), agents).metrics.score.tolist() == [1, 0]
 
 
 def test_a_runner_that_tells_nothing_is_judged_by_its_exit_status(client):

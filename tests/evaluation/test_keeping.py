@@ -83,6 +83,18 @@ def test_secrets_stay_out_and_the_variables_are_asked_for_again(client, fake, st
         stranger.load("a.jsonl").rescore("true")
 
 
+def test_what_saving_has_changed_fails_no_answer(client, fake):
+    tasks = pd.DataFrame({"prompt": ["say('ghp_' + 'a1' * 18)", "say('x')"], "pair": [(1,), (2,)]})
+    result = client.batch(tasks, "fake")
+    loaded = client.load(result.save("a.jsonl"))
+    for check, again in (
+        (lambda reply: "redacted" not in reply.text, [None, True]),
+        (lambda reply: reply.task["pair"] in [(1,), (2,)], [None, None]),
+    ):
+        assert [reply.passed for reply in result.rescore(check).replies] == [True, True]
+        assert [reply.passed for reply in loaded.rescore(check).replies] == again
+
+
 def test_a_saved_batch_is_kept_from_agents_and_spares_other_files(client, folder):
     result = client.batch(["help"], "demo")
     for _ in range(2):
@@ -136,6 +148,8 @@ def test_against_pairs_the_tasks_and_lists_those_that_flipped(client, fake, stra
     assert "0 old and 1 new tasks" in repr(change)
     assert month(client, range(10)).against(old).summary.clear.tolist() == [True]
     assert "is level" in old.against(old).verdict
+    assert "check differs" not in repr(change)
+    assert "check differs for 10 tasks" in repr(old.rescore(lambda r: False).against(old))
     assert "clearly worse" in old.against(month(client, range(10))).verdict
     with pytest.raises(acp.BadInput, match="share no task"):
         month(client, {}, [20]).against(old)

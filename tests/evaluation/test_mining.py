@@ -209,6 +209,9 @@ def test_bad_input(client, keywords, message):
             "Fix it\n\nNote: it was wrong.",
         ),
         ("Fix it\n\n(cherry picked from commit abc)\ndiff --git a/x b/x\n+answer", "Fix it"),
+        ("BUG: wrong sign\n\nBug: 123", "BUG: wrong sign"),
+        ("group-by: keep NaN keys", "group-by: keep NaN keys"),
+        ("Merge in place when it fits", "Merge in place when it fits"),
         ("Merge branch 'x' into main\n\n# Conflicts:\n#\tcalc.py", ""),
     ],
 )

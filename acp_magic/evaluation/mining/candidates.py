@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acp_magic.core.errors import BadInput
-from acp_magic.workspaces.checkout import git_folder
+from acp_magic.workspaces.checkout import common_folder, git_folder
 from acp_magic.workspaces.git import GitFailed, git
 from acp_magic.workspaces.patch import is_test_file
 
@@ -54,6 +54,7 @@ class History:
         if not (kept_in := git_folder(top)):
             raise BadInput(f"{folder} is not in a git repository.")
         self._top, self._git_folder = top, kept_in
+        self.is_shallow = (common_folder(kept_in) / "shallow").exists()
         self._within = "" if folder == top else f"{folder.relative_to(top).as_posix()}/"
 
     def _git(self, *arguments: str, given: bytes = b"") -> str:

@@ -12,13 +12,15 @@ from acp_magic.workspaces.patch import is_test_file
 _LONGEST, _FEWEST_WORDS, _MOST_NAMES = 10_000, 3, 40
 _NO_PART = re.compile(
     r"(?im)^[ \t]*(?:[\w-]+-(?:by|to|id|on|session|with|sha):[ \t]"
-    r"|(?:cc|refs?|link|bug|see-also|pr-url|changelog|reviewers?|differential revision):[ \t]"
+    r"|(?:cc|reviewers?|see-also|pr-url):[ \t]"
+    r"|(?:refs?|link|bug|changelog|differential revision):[ \t]+\S+$"
     r"|(?:fixes|closes|resolves):? +(?:#\d+|https?://\S+|[0-9a-f]{7,40}\b.*)\.?$"
     r"|\(cherry picked from commit |this reverts commit |see merge request |\W*generated with \["
     r"|-{5,}$|#? ?conflicts:$|#\t).*\n?"
 )
 _MERGE_LINE = re.compile(
-    r"(?m)^(?:\* )?Merged? (?:pull request #|(?:remote-tracking )?branch|tag |in ).*\n?"
+    r"(?m)^(?:\* )?(?:Merge (?:pull request #\d|(?:remote-tracking )?(?:branch|tag)(?:es)? ')"
+    r"|Merged in \S+ \(pull request).*\n?"
 )
 _DIFF = re.compile(r"(?ms)^(?:```diff$|diff --git |--- a/).*")
 _SAYS_NOTHING = re.compile(
@@ -39,7 +41,9 @@ _OTHER_NAMES = (
 
 
 def _cleaned(message: str) -> str:
-    text = _NO_PART.sub("", _MERGE_LINE.sub("", _DIFF.sub("", printable(message))))
+    # A subject such as "BUG: ..." is no trailer.
+    subject, _, body = _DIFF.sub("", printable(message)).partition("\n")
+    text = _MERGE_LINE.sub("", f"{subject}\n{_NO_PART.sub('', body)}")
     return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m) *\(#\d+\) *$", "", text)).strip()
 
 

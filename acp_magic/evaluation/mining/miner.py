@@ -24,7 +24,8 @@ from acp_magic.evaluation.mining.messages import new_names, prompt_of, warning_o
 from acp_magic.evaluation.progress import Progress
 from acp_magic.recordings.privacy import Privacy
 from acp_magic.render.tables import Captioned
-from acp_magic.scoring.hidden_tests import HiddenTests, Unsolved
+from acp_magic.scoring.hidden_tests import HiddenTests
+from acp_magic.scoring.key_finding import Unsolved
 from acp_magic.sessions.consulting import Consultant
 from acp_magic.sessions.store import SessionStore
 from acp_magic.workspaces.selection import enclosing
@@ -228,10 +229,9 @@ class Miner:
     def _note(self, progress: _Found) -> str:
         rows, dropped = progress.rows, progress.dropped
         if not (rows or dropped):
-            shallow = (self._top / ".git/shallow").exists()
             advice = (
                 "This clone is shallow: run `git fetch --unshallow`."
-                if shallow
+                if self._history.is_shallow
                 else "Try an earlier since=, if you gave one."
             )
             return f"No tasks: no commit here changes both source and tests. {advice}"
