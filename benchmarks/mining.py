@@ -138,7 +138,8 @@ def main(top):
     listing = seconds(lambda: found.extend(history.candidates(0)))
     first = seconds(lambda: next(history.candidates(0)))
     print(f"{len(found):,} candidates of {LONG_HISTORY:,} commits: {listing:.1f} s")
-    print(f"the first of them: {first:.1f} s")
+    least = seconds(lambda: shell("git log --raw --no-renames", cwd=root, check=True))
+    print(f"the first of them: {first:.1f} s; git log --raw: {least:.1f} s")
 
 
 if __name__ == "__main__":

@@ -53,7 +53,8 @@ def _fails_with_solution(trial: Trial) -> Unsolved:
     what = (
         f"Tests fail with its solution too ({failed})" if failed else "It fails with its solution"
     )
-    return Unsolved(f"{what}: {one_line(sign, 300) or 'no output'}", can_run=False)
+    reason = f"{what}: {one_line(sign, 300) or 'no output'}"
+    return Unsolved(reason, can_run=names_tests(trial) and bool(passing(trial)))
 
 
 def key_by_status(after: Trial, untouched: Attempt, solved: Attempt) -> AnswerKey:

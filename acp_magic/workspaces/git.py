@@ -45,6 +45,7 @@ def git(
         "GIT_DIR": str(git_dir),
         "GIT_WORK_TREE": str(tree),
         "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_FLUSH": "0",
         "LC_ALL": "C",
     }
     with tempfile.TemporaryFile() as stdin:

@@ -1,17 +1,20 @@
 """The changes in a history that touch both source and tests, newest first."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
 from acp_magic.core.errors import BadInput
+from acp_magic.core.threads import in_background
 from acp_magic.workspaces.checkout import common_folder, git_folder
 from acp_magic.workspaces.git import GitFailed, git
 from acp_magic.workspaces.patch import is_test_file
 
-_PAGE, _DEEPEST = 2000, 100
+_FIRST_PAGE, _PAGE, _DEEPEST = 300, 5000, 100
 _IS_A_PULL_REQUEST = re.compile(
     r"Merge(d in .*\()? ?pull request #\d|Merged PR \d|.*\(#\d+\) *(\n|$)"
     r"|(?s:.*)\nSee merge request "
@@ -121,11 +124,21 @@ class History:
     def candidates(self, since: float) -> Iterator[Candidate]:
         changes = [c for c in self._changes()[::-1] if c.commit.parents and c.commit.time >= since]
         changes.sort(key=lambda change: -change.commit.time)
-        for page in batched(changes, _PAGE, strict=False):
-            pairs = "".join(f"{one.commit.id} {one.commit.parents[0]}\n" for one in page)
-            arguments = ("diff-tree", "--stdin", "-r", "-z", "--raw", "--no-renames")
-            touched = self._touched(self._git(*arguments, given=pairs.encode()))
-            yield from (one for one in page if len(touched.get(one.commit.id, ())) == 2)
+        cores = os.process_cpu_count() or 1
+        # A small page first, as a few tasks may be all that is wanted.
+        pages = (
+            [changes[:_FIRST_PAGE]],
+            *batched(batched(changes[_FIRST_PAGE:], _PAGE, strict=False), cores, strict=False),
+        )
+        for together in pages:
+            for future in [in_background(partial(self._among, page)) for page in together]:
+                yield from future.result()
+
+    def _among(self, changes: Sequence[Candidate]) -> list[Candidate]:
+        pairs = "".join(f"{one.commit.id} {one.commit.parents[0]}\n" for one in changes)
+        arguments = ("diff-tree", "--stdin", "-r", "-z", "--raw", "--no-renames")
+        touched = self._touched(self._git(*arguments, given=pairs.encode()))
+        return [one for one in changes if len(touched.get(one.commit.id, ())) == 2]
 
     def _touched(self, printed: str) -> dict[str, set[bool]]:
         """For each commit: True if it changes a test, and False if it changes source."""
@@ -134,11 +147,19 @@ class History:
             if not word.startswith(":"):
                 kinds = touched.setdefault(word, set())
             elif (path := next(words)).startswith(self._within):
-                if is_test_file(path):
-                    kinds.add(True)
-                elif not _NO_SOURCE(path.removeprefix(self._within)):
-                    kinds.add(False)
+                kinds |= _kinds(path, self._within)
         return touched
+
+
+@lru_cache(maxsize=100_000)
+def _kinds(path: str, within: str) -> set[bool]:
+    return (
+        {True}
+        if is_test_file(path)
+        else set()
+        if _NO_SOURCE(path.removeprefix(within))
+        else {False}
+    )
 
 
 def is_source(path: str) -> bool:
