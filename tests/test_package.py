@@ -11,10 +11,10 @@ import acp_magic as acp
 def test_the_public_names():
     assert " ".join(dir(acp)) == (
         "AcpError Agent AgentExited AgentFailed AgentInfo AgentNotFound AgentTimeout BadInput "
-        "Batch Client Comparison Interrupted LoginRequired ReplayMiss Reply Session ToolCall "
-        "ask available_agents batch compare detect_agents get_agent history load "
-        "load_ipython_extension "
-        "manager metrics recording register_agent set_custom_agents unload_ipython_extension"
+        "Batch Client Comparison Interrupted LoginRequired ReplayMiss Reply Session Target "
+        "ToolCall ask available_agents batch compare detect_agents get_agent history judge load "
+        "load_ipython_extension manager metrics recording register_agent set_custom_agents "
+        "tasks_from_git unload_ipython_extension validate votes"
     )
     assert all(getattr(acp, name) is not None for name in dir(acp))
 

@@ -50,14 +50,13 @@ def _ticks(largest: float) -> list[float]:
 
 
 def cost_plot(summary: DataFrame) -> Plot | None:
-    """Against time, if no cost is known. None if there is no pass rate."""
+    """None if there is no pass rate. With no cost known, the points stand side by side."""
     rated = summary[summary["pass_rate"].notna()].head(_MOST_POINTS)
-    by_cost = rated["cost_per_run_usd"].notna().any()
-    column = "cost_per_run_usd" if by_cost else "median_s"
-    if not rated[column].notna().any():
+    if rated.empty:
         return None
-    ticks = _ticks(float(rated[column].max()))
-    axis = "cost per run" if by_cost else "median time per answer, as no cost is known"
+    by_cost = bool(rated["cost_per_run_usd"].notna().any())
+    ticks = _ticks(float(rated["cost_per_run_usd"].max())) if by_cost else []
+    axis = "cost per run" if by_cost else "no cost is known"
 
     def across(amount: float) -> float:
         return _LEFT + amount / ticks[-1] * (_RIGHT - _LEFT)
@@ -67,27 +66,27 @@ def cost_plot(summary: DataFrame) -> Plot | None:
     for rate in (0, 0.25, 0.5, 0.75, 1):
         y = _height(rate)
         parts += [_line(_LEFT, y, _RIGHT, y, GREY), _text(_LEFT - 8, y + 4, f"{rate:.0%}", "end")]
-    unit = "${:,.6g}" if by_cost else "{:,.6g} s"
-    parts += (_text(across(tick), _BOTTOM + 18, unit.format(tick)) for tick in ticks)
+    parts += (_text(across(tick), _BOTTOM + 18, f"${tick:,.6g}") for tick in ticks)
     said = []
     for n, (target, figures) in enumerate(rated.to_dict("index").items()):
         colour, name = _COLOURS[n % len(_COLOURS)], one_line(str(target), 24)
-        amount, is_estimate = figures[column], bool(by_cost and figures["cost_is_estimate"])
-        remark = " (not known)" if amount is None else " (est.)" * is_estimate
+        amount, is_estimate = figures["cost_per_run_usd"], bool(figures["cost_is_estimate"])
+        remark = " (not known)" if by_cost and amount is None else " (est.)" * is_estimate
         y = _TOP + 4 + n * _LINE_HEIGHT
         parts.append(_text(_RIGHT + 28, y, name + remark, "start"))
-        if amount is not None:
+        if amount is not None or not by_cost:
+            x = across(amount) if by_cost else _LEFT + (n + 0.5) / len(rated) * (_RIGHT - _LEFT)
             parts.append(_dot(_RIGHT + 18, y - 4, colour, hollow=is_estimate))
-            parts += _point(across(amount), figures, colour, hollow=is_estimate)
-            price = wording.dollars(amount) if by_cost else wording.duration(amount)
-            said.append(f"{name} {figures['pass_rate']:.0%} at {price}{remark}")
+            parts += _point(x, figures, colour, hollow=is_estimate)
+            price = f" at {wording.dollars(amount)}" if by_cost else ""
+            said.append(f"{name} {figures['pass_rate']:.0%}{price}{remark}")
     size = f"0 0 {_WIDTH} {_HEIGHT}"
     image = markup(
         t'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{size}" font-size="12" '
         t'font-family="system-ui, sans-serif">{parts}</svg>'
     )
     address = f"data:image/svg+xml;base64,{b64encode(image.encode()).decode()}"
-    return Plot(address, f"Pass rate against {'cost' if by_cost else 'time'}: {'; '.join(said)}")
+    return Plot(address, f"Pass rate against cost: {'; '.join(said)}")
 
 
 def _dot(x: float, y: float, colour: str, *, hollow: bool) -> Html:

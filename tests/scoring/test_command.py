@@ -49,7 +49,7 @@ def test_a_check_that_could_not_run_is_not_a_wrong_answer(folder, check, cause):
 def test_code_that_does_not_import_is_a_wrong_answer(folder, importer, selected):
     write(folder, {"answer.py": "def broken(:", importer: "import answer"})
     result = score_by_command(f"{PYTEST} {selected}", folder, {})
-    assert (result.passed, result.problem) == Score(False, None)
+    assert (result.passed, result.problem) == (False, None)
     assert "SyntaxError" in result.output
 
 

@@ -149,8 +149,8 @@ def test_the_columns_of_the_metrics(client, session):
     session.ask("say('a')")
     assert " ".join(client.metrics().columns) == (
         "session turn agent model status startup_s first_token_s duration_s waiting_s working_s "
-        "input_tokens output_tokens cached_tokens cost_usd tool_calls files_changed passed "
-        "sandboxed replayed prompt"
+        "input_tokens output_tokens cached_tokens cost_usd estimated_cost_usd tool_calls "
+        "files_changed passed score sandboxed replayed prompt"
     )
 
 

@@ -97,7 +97,8 @@ class Miner:
             is_small = file.is_file() and file.stat().st_size < _LARGEST_VERSION_FILE
             if is_small and name not in self._options["share"]:
                 path, text = shlex.quote(f"./{name}"), shlex.quote(file.read_text(errors="replace"))
-                commands.append(f"if [ -d $(dirname {path}) ]; then printf %s {text} > {path}; fi")
+                above = shlex.quote(f"./{os.path.dirname(name)}")
+                commands.append(f"if [ -d {above} ]; then printf %s {text} > {path}; fi")
         return "\n".join(commands) or None
 
     def _try(self, candidate: Candidate, threads: Threads) -> Row | Dropped:
