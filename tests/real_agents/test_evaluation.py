@@ -50,6 +50,7 @@ def test_as_a_judge_it_gives_a_verdict_and_has_no_tools(client, lab, folder):
     (folder / "notes.txt").write_text("forty-two")
     client.settings.standing["allow_all"] = True
     reply = judged()
+    assert reply.outcome["error"] is None
     assert (reply.passed, reply.score, reply.metrics["judge_reason"]) == (True, 0.75, "Fair.")
     judged(lab.cli.shell(f"cat {folder}/notes.txt; touch {folder}/made"))
     assert "forty-two" not in lab.raw_requests()

@@ -15,7 +15,7 @@ from acp_magic.transports.jsonlines import Json
 from acp_magic.transports.jsonrpc import Calls
 from acp_magic.transports.shapes import Kinds, rpc_frames
 lazy from acp_magic.agents import hooks
-lazy from acp_magic.rules import Rule
+lazy from acp_magic.rules import Rule, Unenforceable
 
 _EXTENSION = "github.com/copilot"
 _OUR_HOOK = re.compile(r"preToolUse: .*`acp-magic`")
@@ -162,8 +162,11 @@ def deny(denied: Sequence[Rule], cwd: str, env: Mapping[str, str]) -> Extras:
     servers = [
         f"--deny-tool={rule.server}" + (f"({rule.pattern})" if rule.pattern else "")
         for rule in denied
-        if rule.kind == "mcp"
+        if rule.kind == "mcp" and rule.server != "*"
     ]
+    # To the hook such a tool is an unknown one, which every other kind of rule denies.
+    if len(servers) < len(denied) and all(rule.kind == "mcp" for rule in denied):
+        raise Unenforceable("it has no rule for all MCP servers", "name each server")
     return Extras(
         [*servers, "--plugin-dir", "{scratch}"],
         files={
