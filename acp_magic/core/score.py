@@ -1,6 +1,6 @@
 """What every check returns."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 
@@ -42,12 +42,16 @@ class Score(NamedTuple):
         return Score(False, self.output, reason)
 
 
+def all_pass(verdicts: Collection[bool | None]) -> bool | None:
+    """None if none has failed, and one is unknown or there are none."""
+    return False if False in verdicts else None if None in verdicts or not verdicts else True
+
+
 def combined(by_name: Mapping[str, Score]) -> Score:
     """All must pass. The inverse of `Score.by_name`."""
     if "" in by_name:
         return by_name[""]
-    verdicts = {score.passed for score in by_name.values()}
-    passed = False if False in verdicts else None if None in verdicts else True
+    passed = all_pass([score.passed for score in by_name.values()])
     problems = (f"{name}: {score.problem}" for name, score in by_name.items() if score.problem)
     return Score(passed, "", " ".join(problems) or None, parts=tuple(by_name.items()))
 

@@ -11,6 +11,7 @@ from acp_magic.core.checks import Judge, by_name
 from acp_magic.core.errors import AcpError
 from acp_magic.core.flags import NOTHING
 from acp_magic.core.options import Function, Options, folder_of
+from acp_magic.core.score import all_pass
 from acp_magic.core.text import counted
 from acp_magic.core.turn import Turn
 from acp_magic.evaluation.baseline import Threads, refereeing, workers_for
@@ -93,10 +94,6 @@ class _Trials:
         return run.turn.check or ev.Checked("", None, "", None)
 
 
-def _all(verdicts: list[bool | None]) -> bool | None:
-    return False if False in verdicts else None if None in verdicts or not verdicts else True
-
-
 def _findings(
     store: SessionStore, task: Task, options: Options, stop: threading.Event
 ) -> list[Finding]:
@@ -118,8 +115,8 @@ def _findings(
 
 
 def _row(task: Task, findings: list[Finding]) -> dict[str, Any]:
-    untouched = _all([finding.passes_untouched for finding in findings])
-    solved = _all([finding.passes_with_solution for finding in findings])
+    untouched = all_pass([finding.passes_untouched for finding in findings])
+    solved = all_pass([finding.passes_with_solution for finding in findings])
     reasons = [finding.reason for finding in findings if finding.reason]
     reasons += ["It passes untouched."] * bool(untouched)
     valid = False if reasons and (solved is not True or untouched is not False) else solved
