@@ -8,7 +8,7 @@ It writes two lines on the lifeline: the command's pid, then its exit code.
 
 RULESET_FD, unless empty, is a Landlock ruleset that confines the command, and not the guard.
 SCRATCH, unless empty, is a folder to remove at the end, as it may hold secrets.
-Every agent waits for it to start, so until then it uses only modules that are written in C.
+Every agent and check waits for it, so it gets by on modules that are written in C where it can.
 """
 
 import _signal as signal  # type: ignore[import-not-found]
@@ -16,10 +16,8 @@ import sys
 lazy import _ctypes
 lazy import contextlib
 lazy import fcntl
-lazy import os
 lazy import posix
 lazy import select
-lazy import shutil
 lazy import termios
 lazy import time
 
@@ -62,9 +60,9 @@ def start(command: list[str], ruleset: str) -> int:
             confine(int(ruleset))
         posix.execv(command[0], command)
     except OSError as error:
-        os.write(2, f"Cannot run {command[0]}: {error.strerror}\n".encode())
+        posix.write(2, f"Cannot run {command[0]}: {error.strerror}\n".encode())
     finally:
-        os._exit(127)
+        posix._exit(127)
 
 
 class Guard:
@@ -72,8 +70,8 @@ class Guard:
         self.lifeline, self.pid = lifeline, pid
         self.running = True
         self.told_to_stop = False
-        self.signals, writer = os.pipe()
-        os.set_blocking(writer, False)
+        self.signals, writer = posix.pipe()
+        posix.set_blocking(writer, False)
 
         signal.set_wakeup_fd(writer)
         signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -82,17 +80,17 @@ class Guard:
 
     def report(self, number: int) -> None:
         try:
-            os.write(self.lifeline, b"%d\n" % number)
+            posix.write(self.lifeline, b"%d\n" % number)
         except OSError:
             self.told_to_stop = True
 
     def reap(self) -> bool:
         """Collect the children that have ended, and say whether any is left."""
         try:
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            while (ended := posix.waitpid(-1, posix.WNOHANG))[0]:
                 if ended[0] == self.pid:
                     self.running = False
-                    self.report(os.waitstatus_to_exitcode(ended[1]))
+                    self.report(posix.waitstatus_to_exitcode(ended[1]))
         except ChildProcessError:
             return False
         return True
@@ -100,7 +98,7 @@ class Guard:
     def sleep(self, seconds: float | None, *also: int) -> list[int]:
         ready = select.select([self.signals, *also], [], [], seconds)[0]
         if self.signals in ready:
-            os.read(self.signals, 512)
+            posix.read(self.signals, 512)
         return ready
 
     def watch(self) -> None:
@@ -113,7 +111,7 @@ class Guard:
         # A subreaper with no child has no descendant, and need not wait for psutil's import.
         is_subreaper = sys.platform == "linux"
         if is_subreaper and self.running:
-            os.kill(self.pid, signal.SIGTERM)
+            posix.kill(self.pid, signal.SIGTERM)
             self.sleep(0.05)
         if is_subreaper and not self.reap():
             return
@@ -133,7 +131,7 @@ class Guard:
             self.sleep(0.05)
         if not is_subreaper:
             with contextlib.suppress(OSError):
-                os.killpg(self.pid, signal.SIGKILL)
+                posix.killpg(self.pid, signal.SIGKILL)
 
 
 def main() -> None:
@@ -144,11 +142,12 @@ def main() -> None:
     posix.close(int(given))
     adopt_orphans()
     guard = Guard(lifeline, start(command, ruleset))
-    nowhere = os.open(os.devnull, os.O_RDWR)
+    nowhere = posix.open("/dev/null", posix.O_RDWR)
     for stream in (0, 1, 2):
-        os.dup2(nowhere, stream)
+        posix.dup2(nowhere, stream)
     guard.report(guard.pid)
     guard.watch()
     guard.end_all()
-    if scratch and os.path.exists(scratch):
-        shutil.rmtree(scratch, ignore_errors=True)
+    if scratch:
+        posix.execv("/bin/rm", ["rm", "-rf", scratch])
+    posix._exit(0)

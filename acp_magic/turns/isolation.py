@@ -110,7 +110,7 @@ class Isolation:
                     "secret was taken out of them. Rerun that turn with --fresh."
                 )
             self._remove()
-            workspace = self.origin.files().copy(self.home)
+            workspace = self.origin.files().copy(self.home, for_setup=bool(self.setup))
             try:
                 self._set_up(workspace, terms, stop)
             except BaseException:

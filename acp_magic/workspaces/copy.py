@@ -4,11 +4,14 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import batched
 from pathlib import Path
 
 from acp_magic.core import places
 from acp_magic.workspaces import environment, storage
 from acp_magic.workspaces.snapshot import Snapshot
+
+_MOST_ARGUMENTS = 500
 
 
 class Copy:
@@ -42,9 +45,17 @@ class Copy:
                 raise storage.no_room(f"  {error}") from None
             raise
 
-    def _fill_from_snapshot(self) -> None:
+    def _fill_from_snapshot(self, git_folder: Path | None = None) -> None:
+        """`git_folder` takes the place of the snapshot's."""
+        tree = self._snapshot.tree
         self.root.parent.mkdir()
-        storage.duplicate(self._snapshot.tree, to=self.root)
+        if git_folder:
+            self.root.mkdir()
+            files = (entry for entry in tree.iterdir() if entry.name != ".git")
+            for some in batched([git_folder, *files], _MOST_ARGUMENTS, strict=False):
+                storage.duplicate(*some, to=self.root)
+        else:
+            storage.duplicate(tree, to=self.root)
         self.temporary.mkdir()
         environment.build(self.home, self.origin, self.root)
 

@@ -102,9 +102,9 @@ def places_of(tree: Path) -> Iterator[str]:
             yield str((note.parent / os.fsdecode(note.read_bytes()).strip()).resolve().parent)
 
 
-def begin_anew(tree: Path, files: Iterable[str], like: Path) -> None:
-    """Give `tree` a history of one commit. Of the repository `like` it keeps who commits."""
-    (folder := tree / ".git").mkdir()
+def begin_anew(folder: Path, tree: Path, files: Iterable[str], like: Path) -> None:
+    """Make a git folder with `tree` as its one commit. Of `like` it keeps who commits."""
+    folder.mkdir(parents=True)
     begin_repository(folder)
     if (exclude := like / ".git/info/exclude").is_file():
         shutil.copyfile(exclude, folder / "info/exclude")

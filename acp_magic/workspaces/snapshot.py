@@ -54,6 +54,10 @@ class Snapshot:
     def withholds(self, path: str) -> bool:
         return any(overlap(path, one) for one in self.withheld)
 
+    def begin_history(self, git_folder: Path, tree: Path) -> None:
+        files = sorted(self.not_ignored(tree, self.stamps(tree)))
+        repository.begin_anew(git_folder, tree, files, like=self.tree)
+
     def stamps(self, tree: Path) -> dict[str, Stamp]:
         """The files and links of a copy, without repositories, new caches and what is shared."""
 

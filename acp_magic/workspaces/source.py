@@ -1,5 +1,6 @@
 """The user's folder at one moment, from which any number of equal copies can be made."""
 
+import os
 import pickle
 import shutil
 import threading
@@ -24,6 +25,7 @@ class Source:
         self._origin, self._storage = selection.origin, storage
         survey = None if selection.commit else Survey(selection, selection.origin)
         self._copies, self._closed, self._lock = 0, False, threading.Lock()
+        self._history_lock = threading.Lock()
         self._home = storage.new_folder()
         try:
             checkout = self._home / "checkout"
@@ -40,9 +42,28 @@ class Source:
             self.close()
             raise
 
-    def copy(self, home: Path | None = None) -> Workspace:
-        """`home` is that of a copy that was removed, to make this one at the same path."""
-        return Workspace(*self._lend(home), self._free_copy)
+    def copy(self, home: Path | None = None, *, for_setup: bool = False) -> Workspace:
+        """`home` is that of a copy that was removed, to make this one at the same path.
+
+        A setup may read the history, so its copy has that until it is concealed.
+        """
+        snapshot, home = self._lend(home)
+        is_ready = snapshot.drops_history and ".git" in snapshot.repositories and not for_setup
+        return Workspace(
+            snapshot,
+            home,
+            self._free_copy,
+            lambda: self._short_history(snapshot) if is_ready else None,
+        )
+
+    def _short_history(self, snapshot: Snapshot) -> Path:
+        """Made once for all copies, as it takes a reading of every file."""
+        ready, draft = snapshot.folder / ".git", snapshot.folder / os.urandom(6).hex()
+        with self._history_lock:
+            if not ready.exists():
+                snapshot.begin_history(draft, snapshot.tree)
+                draft.rename(ready)
+        return ready
 
     def scoring_copy(self, start: Prepared | None, edits: Contents) -> ScoringCopy:
         return ScoringCopy(*self._lend(None), self._free_copy, start, edits)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from acp_magic.core.errors import AcpError
-from acp_magic.workspaces import repository, storage
+from acp_magic.workspaces import storage
 from acp_magic.workspaces.base import Base
 from acp_magic.workspaces.contents import content_of
 from acp_magic.workspaces.copy import Copy
@@ -26,7 +26,14 @@ _MOST_WATCHED = 5000
 class Workspace(Copy):
     """Made by `Source.copy`."""
 
-    def __init__(self, snapshot: Snapshot, home: Path, free: Callable[[Path], None]) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        home: Path,
+        free: Callable[[Path], None],
+        history: Callable[[], Path | None] = lambda: None,
+    ) -> None:
+        """`history` may give a git folder that has nothing to conceal."""
         super().__init__(snapshot, home, free)
         #: The starting files, if a setup has changed them.
         self.prepared: Prepared | None = None
@@ -37,7 +44,9 @@ class Workspace(Copy):
         #: The data files whose opening can be told; None if it cannot.
         self._watched: list[str] | None = None
         with self._filling():
-            self._fill_from_snapshot()
+            self._fill_from_snapshot(git_folder := history())
+            #: The repositories that still have the user's history.
+            self._revealing = {*snapshot.repositories} - ({".git"} if git_folder else set())
             self._made_ns = self.temporary.stat().st_ctime_ns
             self._start, self._start_tree = snapshot.stamps(self.root), snapshot.tree
 
@@ -69,12 +78,11 @@ class Workspace(Copy):
                     (self.root / path).unlink()
             if not snapshot.drops_history:
                 return
-            for path in snapshot.repositories:
+            for path in self._revealing:
                 if (self.root / path).exists():
                     shutil.rmtree(self.root / path)
-            if ".git" in snapshot.repositories:
-                files = snapshot.not_ignored(self.root, self._start)
-                repository.begin_anew(self.root, sorted(files), like=snapshot.tree)
+            if ".git" in self._revealing:
+                snapshot.begin_history(self.root / ".git", self.root)
 
     def watch_data(self) -> None:
         """Set back the access times of the data files, so that `opened` can tell by them."""

@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
 from acp_magic.core.errors import BadInput
-from acp_magic.core.threads import in_background
 from acp_magic.workspaces.checkout import common_folder, git_folder
 from acp_magic.workspaces.git import GitFailed, git
 from acp_magic.workspaces.patch import is_test_file
@@ -124,15 +124,14 @@ class History:
     def candidates(self, since: float) -> Iterator[Candidate]:
         changes = [c for c in self._changes()[::-1] if c.commit.parents and c.commit.time >= since]
         changes.sort(key=lambda change: -change.commit.time)
-        cores = os.process_cpu_count() or 1
         # A small page first, as a few tasks may be all that is wanted.
-        pages = (
-            [changes[:_FIRST_PAGE]],
-            *batched(batched(changes[_FIRST_PAGE:], _PAGE, strict=False), cores, strict=False),
-        )
-        for together in pages:
-            for future in [in_background(partial(self._among, page)) for page in together]:
-                yield from future.result()
+        yield from self._among(changes[:_FIRST_PAGE])
+        pages = batched(changes[_FIRST_PAGE:], _PAGE, strict=False)
+        # One to spare, so that git keeps every core busy while a page is parsed.
+        workers = (os.process_cpu_count() or 1) + 1
+        with ThreadPoolExecutor(workers) as threads:
+            for found in threads.map(self._among, pages, buffersize=workers):
+                yield from found
 
     def _among(self, changes: Sequence[Candidate]) -> list[Candidate]:
         pairs = "".join(f"{one.commit.id} {one.commit.parents[0]}\n" for one in changes)
