@@ -1,7 +1,7 @@
 """Tasks from a history, and a run of them, beside homefield and the tests' own time.
 
 Each side is a fresh process in this Python. With `PATH SINCE`, it mines that clone instead of a
-repository of its own making.
+repository of its own making, and times a run of its tasks by an agent that copies in each solution.
 """
 
 import json
@@ -101,6 +101,32 @@ def run(root, table):
     return took, peer
 
 
+def run_solutions(root, table):
+    """homefield finds other tasks, so this has only the floor: each task's tests, and then all."""
+    tasks, answers = pd.read_csv(table).head(RUN_TASKS // 2), table.with_name("answers")
+    files = {}
+    for task in tasks.itertuples():
+        (answers / task.solution).mkdir(parents=True)
+        shell(f"git archive {task.solution} | tar -x -C {answers / task.solution}", cwd=root)
+        changed = f"git diff --name-only --diff-filter=d {task.ref} {task.solution} -- '*test_*.py'"
+        files[task.solution] = shell(changed, cwd=root).stdout.decode().split()
+    tasks.assign(prompt=[f"{answers / one}/." for one in tasks.solution]).to_csv(table, index=False)
+    took = ours(
+        root,
+        "acp.register_agent(acp.Agent('copier', ['cp', '-R', '{prompt}', '.'], transport='exec'))\n"
+        f"result = acp.batch({str(table)!r}, 'copier', allow_all=True)\n"
+        "assert all(reply.passed for reply in result.replies)",
+    )
+
+    def tests(solution):
+        for names in (files[solution], []):
+            shell(f"PYTHONPATH=src:. {PYTEST} {shlex.join(names)}", cwd=answers / solution)
+
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        least = seconds(lambda: list(pool.map(tests, files)))
+    print(f"a run of {len(tasks)}: {took:.1f} s; floor {least:.1f} s, {took / least:.2f}x")
+
+
 def make_long_history(root):
     def entry(n):
         paths = [f"src/part{n % 40}/m{n % 997}.py", f"tests/test_{n % 499}.py"][: 1 + (n % 3 == 0)]
@@ -121,6 +147,7 @@ def main(top):
     table = top / "tasks.csv"
     if sys.argv[1:]:
         report("mining", *mine(Path(sys.argv[1]), table, sys.argv[2]))
+        run_solutions(Path(sys.argv[1]), table)
         return
     for has_other_tests in (False, True):
         print("With other test files" if has_other_tests else "With one test file")

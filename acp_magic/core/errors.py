@@ -63,3 +63,7 @@ class ReplayMiss(AcpError):
 
 class Interrupted(_NoTraceback, KeyboardInterrupt):
     """The user interrupted a turn. Not an `AcpError`, so `except Exception` lets it through."""
+
+    def holding(self, so_far: object) -> Interrupted:
+        self.reply = so_far
+        return self

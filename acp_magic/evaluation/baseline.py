@@ -1,19 +1,16 @@
 """Trying a task's check before any agent has touched it."""
 
-import os
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
-from contextvars import copy_context
-from functools import partial
-from typing import Any
 
 from acp_magic.core.checks import commands_in
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.flags import NOTHING
 from acp_magic.core.options import Options
 from acp_magic.evaluation.tasks import Start, Task
+from acp_magic.evaluation.threads import MOST_THREADS, Threads
 from acp_magic.recordings.paths import shortened, with_placeholders
 from acp_magic.recordings.privacy import Privacy
 from acp_magic.recordings.version_1 import without_secrets
@@ -24,33 +21,6 @@ from acp_magic.sessions.store import SessionStore
 from acp_magic.turns.confinement import confines
 from acp_magic.turns.isolation import Isolation, Origin
 from acp_magic.workspaces import inputs
-
-_MOST_THREADS = 8
-
-
-def workers_for(options: Options) -> int:
-    """For work that keeps a core busy."""
-    return options["workers"] or min(os.process_cpu_count() or 1, _MOST_THREADS)
-
-
-class Threads:
-    """They run in the caller's context, and so under its recording. Leaving sets `stop`."""
-
-    def __init__(self, count: int) -> None:
-        self.stop, self._pool = threading.Event(), ThreadPoolExecutor(count)
-
-    def submit[T](self, work: Callable[..., T], *arguments: Any) -> Future[T]:
-        return self._pool.submit(partial(copy_context().run, work, *arguments))
-
-    def map[T, U](self, work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-        return (future.result() for future in [self.submit(work, item) for item in items])
-
-    def __enter__(self) -> Threads:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop.set()
-        self._pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
@@ -116,7 +86,7 @@ def already_passing(
 
     verdicts: dict[Hashable, Future[bool]] = {}
     by_task: dict[Hashable, list[Future[bool]]] = {}
-    with Threads(min(workers, _MOST_THREADS)) as threads:
+    with Threads(min(workers, MOST_THREADS)) as threads:
         for task, options in tasks:
             for check in commands_in(options["check"]):
                 if (key := (check, task.setup, task.start, task.solution)) not in verdicts:

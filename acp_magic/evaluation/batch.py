@@ -124,8 +124,7 @@ class Batch:
             except Interrupted, KeyboardInterrupt:
                 new.stopped = "Interrupted; the runs that were scored are kept."
                 interrupted = Interrupted(f"Stopped. This error's `reply` has {len(new):,} runs.")
-                interrupted.reply = new
-                raise interrupted from None
+                raise interrupted.holding(new) from None
         return new
 
     def against(self, old: Batch) -> against.Change:
@@ -146,12 +145,10 @@ class Batch:
     def raise_if_interrupted(self) -> None:
         """The code after a batch must not go on with a part of the rows."""
         if self.interrupted:
-            interrupted = Interrupted(
+            raise Interrupted(
                 f"The batch was stopped after {len(self):,} of {self.planned:,} runs. "
                 "Those are in acp.manager.last_batch, and continue_=True runs the rest."
-            )
-            interrupted.reply = self
-            raise interrupted
+            ).holding(self)
 
     @property
     def notes(self) -> list[str]:

@@ -8,10 +8,10 @@ from acp_magic.core.checks import judges_in
 from acp_magic.core.errors import AcpError, BadInput
 from acp_magic.core.options import Options
 from acp_magic.core.turn import Turn
-from acp_magic.evaluation.baseline import workers_for
 from acp_magic.evaluation.grounds import SavedRow, check_digest
 from acp_magic.evaluation.result import Ground, Result
 from acp_magic.evaluation.tasks import Task
+from acp_magic.evaluation.threads import workers_for
 from acp_magic.replies.journal import Kept
 from acp_magic.replies.reads import Reads
 from acp_magic.replies.reply import Reply
@@ -112,20 +112,15 @@ def rescore(
         plan = [(result, ground, *rescorer.terms(result, ground)) for result, ground in known]
 
         def runs() -> Iterator[Run]:
-            for result, ground, task, own in plan:
+            for number, (result, ground, task, own) in enumerate(plan):
                 places[run := rescorer.run(result.reply, ground, task, own)] = result
+                run.duplicate = number  # Equal answers each keep their own verdict from a judge.
                 yield run
 
         def on_done(run: Run) -> None:
             result, reply = places.pop(run), run.reply
             store.end([reply.session], wait=False)
-            old = result.reply
-            reply.session_id, reply.number, reply.began_at = (
-                old.session_id,
-                old.number,
-                old.began_at,
-            )
-            reply.origin, reply.base = reply.origin or old.origin, old.base
+            reply.stand_for(result.reply)
             if not run.cut_short:
                 ground = grounds.get(result.task, Ground())._replace(
                     check=check_digest(run.options)

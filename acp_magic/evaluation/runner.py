@@ -30,7 +30,8 @@ from acp_magic.turns import loop
 from acp_magic.turns.request import label_of_check, server_targets
 from acp_magic.turns.run import Run
 from acp_magic.turns.watcher import OnPermission, Unattended
-lazy from acp_magic.evaluation.baseline import Threads, already_passing, workers_for
+lazy from acp_magic.evaluation.baseline import already_passing
+lazy from acp_magic.evaluation.threads import Threads, workers_for
 lazy from acp_magic.evaluation.worker import Job, delegate
 lazy from acp_magic.replies.reads import changed_files
 lazy from acp_magic.rules import parse_rules

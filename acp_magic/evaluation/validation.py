@@ -14,10 +14,11 @@ from acp_magic.core.options import Function, Options, folder_of
 from acp_magic.core.score import all_pass
 from acp_magic.core.text import counted
 from acp_magic.core.turn import Turn
-from acp_magic.evaluation.baseline import Threads, refereeing, workers_for
+from acp_magic.evaluation.baseline import refereeing
 from acp_magic.evaluation.progress import Progress
 from acp_magic.evaluation.rescore import scoring_run
 from acp_magic.evaluation.tasks import Task, read_tasks
+from acp_magic.evaluation.threads import Threads, workers_for
 from acp_magic.recordings.privacy import Privacy
 from acp_magic.render.tables import Captioned
 from acp_magic.scoring.code import looks_at_files

@@ -110,6 +110,11 @@ class Reply[Session = Any]:
         self._session = _pickled_sessions.get(state.pop("token"))
         vars(self).update(state)
 
+    def stand_for(self, old: Reply) -> None:
+        """Take the place of a reply whose turn this one has scored again."""
+        self.session_id, self.number, self.began_at = old.session_id, old.number, old.began_at
+        self.origin, self.base = self.origin or old.origin, old.base
+
     @property
     def session(self) -> Session:
         """Its conversation, for a follow-up."""

@@ -53,7 +53,10 @@ class Consultant:
         agent: Any,
         timeout: float = DEFAULTS["check_timeout"],
         stop: threading.Event | None = None,
+        recorded_as: int | None = None,
     ) -> None:
+        """With `recorded_as` its turns are recorded. The number tells equal questions apart."""
+        self._recorded_as = recorded_as
         self._store, self._timeout, self._stop = store, timeout, stop or threading.Event()
         self.target = store.targets.one(agent)
         self._agent = store.agents.definition(self.target.agent, or_stand_in=True)
@@ -69,11 +72,11 @@ class Consultant:
         if not self._store.recorder.current:
             self._store.agents.first_installed([self._agent.id])
 
-    def ask[T](self, prompt: str, read: Callable[[Reply], T], *, recorded: bool = False) -> T:
+    def ask[T](self, prompt: str, read: Callable[[Reply], T]) -> T:
         """`read` raises an `AcpError` for an answer that is of no use, which is asked for again."""
         asked, attempt = prompt, 0
         while True:
-            reply = self._turn(asked, recorded=recorded)
+            reply = self._turn(asked)
             try:
                 return read(_usable(reply))
             except AcpError as error:
@@ -86,14 +89,15 @@ class Consultant:
                 if not reply.error:
                     asked = f"{prompt}\n\nAttempt {attempt} was of no use: {error}"
 
-    def _turn(self, prompt: str, *, recorded: bool) -> Reply:
+    def _turn(self, prompt: str) -> Reply:
         store, rules = self._store, _EVERY_TOOL if can_deny_all(self._agent) else ()
         with tempfile.TemporaryDirectory(prefix=places.SCRATCH, ignore_cleanup_errors=True) as cwd:
             options = DEFAULTS | {"cwd": cwd, "deny": rules, "timeout": self._timeout}
             session = store.create(self.target, options, None)
             try:
                 run = session.begin_aside(prompt, options)
-                run.recording = run.recording if recorded else None
+                run.recording = None if self._recorded_as is None else run.recording
+                run.duplicate = self._recorded_as or 0
                 loop.run_all([run], Stoppable(self._stop.is_set))
             finally:
                 store.end([session])

@@ -170,11 +170,11 @@ class SessionStore:
         for judge in judges_in(options["check"]):
             consulting.Consultant(self, judge.agent).check()
 
-    def ask_judge(
-        self, judge: Judge, reply: Reply, options: Options, stop: threading.Event
-    ) -> Score:
-        consultant = consulting.Consultant(self, judge.agent, options["check_timeout"], stop)
-        return judging.verdict_of(consultant, judge, reply)
+    def ask_judge(self, judge: Judge, run: Run, stop: threading.Event) -> Score:
+        """A recorded run keeps its verdict itself. For another, the judge's turn is recorded."""
+        timeout, copy = run.options["check_timeout"], None if run.recording else run.duplicate
+        consultant = consulting.Consultant(self, judge.agent, timeout, stop, recorded_as=copy)
+        return judging.verdict_of(consultant, judge, run.reply)
 
     def check_request(self, targets: Sequence[Target], options: Options) -> None:
         """Refuse what is faulty before there is a session to clean up."""

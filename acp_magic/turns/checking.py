@@ -74,7 +74,7 @@ def score_of(run: Run, check: OneCheck, stop: threading.Event) -> Score:
     conversation, options = run.conversation, run.options
     timeout = options["check_timeout"]
     if isinstance(check, Judge):
-        return run.ask_judge(check, run.reply, options, stop)
+        return run.ask_judge(check, run, stop)
     if conversation.isolation:
         return _score_patch(run, check, conversation.isolation, stop)
     if callable(check):

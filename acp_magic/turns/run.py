@@ -65,7 +65,7 @@ class Run:
     #: Without a private copy: the tests and their settings as the turn found them.
     tests_before: Mapping[str, Any] | None = None
     #: Has a judge score the reply, until the event says to stop.
-    ask_judge: Callable[[Judge, Reply, Options, threading.Event], Score]
+    ask_judge: Callable[[Judge, Run, threading.Event], Score]
     #: In a batch: the back-off before a retry, and why the agent is not worth starting.
     delay_s = 0.0
     skipped_for: AcpError | None = None

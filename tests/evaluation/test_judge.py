@@ -142,3 +142,17 @@ def test_from_a_cell(kernel):
     run = kernel.run(f'%%acp a,b --check mine --judge demo --rubric "left right" --out r\n{prompt}')
     assert "model-labelled by demo" in run.text
     assert kernel.value("r.metrics[['short', 'judge']].to_numpy().tolist()") == [[1, 1], [1, 0.5]]
+
+
+def test_a_rescoring_judge_is_recorded_for_each_of_several_equal_answers(client, critic):
+    heard = critic("""say(json.dumps({"score": os.getpid() % 997 / 997, "reason": "Why not."}))""")
+    result, scores = client.batch(["help"], "demo", repeats=4), []
+    for mode in ("auto", "auto", "replay"):
+        with client.recording("answers.jsonl", mode):
+            scored = result.rescore(acp.judge("critic", "Be clear"))
+        scores.append([reply.score for reply in scored.replies])
+    assert (len(heard()), len(set(scores[0])), scores[1:]) == (4, 4, scores[:2])
+    with client.recording("answers.jsonl", "replay"):
+        [reply, *_] = result.rescore(acp.judge("critic", "Be brief")).replies
+    assert (reply.passed, len(heard())) == (None, 4)
+    assert "answers.jsonl" in reply.outcome["error"]

@@ -71,8 +71,8 @@ def source(temporary):
     endings = []
 
     class Tidy(Source):
-        def copy(self):
-            endings.append((made := super().copy()).remove)
+        def copy(self, **how):
+            endings.append((made := super().copy(**how)).remove)
             return made
 
     def make(cwd=".", **options):
@@ -246,7 +246,10 @@ def test_a_ref_starts_from_that_commit_alone(repo, source):
         echo later > c.py; git add .; git commit -qm later; echo dirty > a.py; touch untracked"""
     )
     before = state(repo, git=True)
-    copy = source(ref="then").copy()
+    start = source(ref="then")
+    copy, concealed = start.copy(for_setup=True), start.copy()
+    concealed.conceal()
+    assert sh("git status --short; git ls-files inner", concealed.root) == "inner/v\n"
     assert state(copy.root) == wanted
     assert sh("git status --short; git log -1 --format=%s", copy.root) == "pinned\n"
     assert copy.changes() == ""
@@ -286,3 +289,12 @@ def test_copies_left_by_a_power_cut_are_swept_and_live_ones_are_not(repo, tempor
     source()
     eventually(lambda: not stale.exists())
     assert live.changes() == ""
+
+
+def test_copies_with_a_short_history_start_clean_and_share_nothing(repo, source):
+    start = source(exclude=["*.bin"])
+    first = start.copy()
+    sh("echo more > new.txt && git add . && git commit -qm mine", first.root, first.env)
+    second = start.copy()
+    assert sh("git log --format=%s", first.root).splitlines() == ["mine", "The starting files"]
+    assert sh("git log --format=%s; git status -s", second.root) == "The starting files\n"

@@ -64,4 +64,4 @@ def described(
 
     parts = {"source": abridged(source, _LONGEST_DIFFS), "tests": abridged(tests, _LONGEST_DIFFS)}
     data = as_data(message=message, names=names, **parts)
-    return consultant.ask(_PROMPT.format(data=data), read, recorded=True)
+    return consultant.ask(_PROMPT.format(data=data), read)

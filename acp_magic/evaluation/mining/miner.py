@@ -17,11 +17,12 @@ from acp_magic.core.checks import TESTS
 from acp_magic.core.errors import AcpError, BadInput, Interrupted, ReplayMiss
 from acp_magic.core.options import Options
 from acp_magic.core.text import counted, one_line
-from acp_magic.evaluation.baseline import Threads, refereeing, workers_for
+from acp_magic.evaluation.baseline import refereeing
 from acp_magic.evaluation.mining.candidates import Candidate, History
 from acp_magic.evaluation.mining.describing import described
 from acp_magic.evaluation.mining.messages import new_names, prompt_of, warning_on
 from acp_magic.evaluation.progress import Progress
+from acp_magic.evaluation.threads import Threads, workers_for
 from acp_magic.recordings.privacy import Privacy
 from acp_magic.render.tables import Captioned
 from acp_magic.scoring.hidden_tests import HiddenTests
@@ -127,7 +128,7 @@ class Miner:
         names = new_names(*sides, lambda name: self._history.holds(ref, name))
         prompt, by, warning = message or _NO_MESSAGE, "message", warning_on(message, names)
         if warning and self._describe is not None:
-            consultant = Consultant(self._store, self._describe, stop=threads.stop)
+            consultant = Consultant(self._store, self._describe, stop=threads.stop, recorded_as=0)
             try:
                 prompt = described(consultant, message, names, *sides)
                 by, warning = f"model-written by {consultant.target}", None
@@ -198,8 +199,7 @@ class Miner:
                         break
         except KeyboardInterrupt:
             interrupted = Interrupted("Stopped. The tasks so far are in this error's `reply`.")
-            interrupted.reply = self._table(progress, "")
-            raise interrupted from None
+            raise interrupted.holding(self._table(progress, "")) from None
         return self._table(
             progress, self._give_up(progress, start) if in_a_row == MOST_IN_A_ROW else ""
         )
