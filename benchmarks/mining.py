@@ -40,8 +40,11 @@ def make_library(root, *, has_other_tests):
 
 
 def ours(root, code):
-    script = f"import acp_magic as acp\n{code}"
-    return seconds(lambda: subprocess.run([sys.executable, "-c", script], cwd=root, check=True))
+    """As a cell would take it, in a kernel that has imported pandas and no more."""
+    lines = "import pandas, time", "began = time.perf_counter()", "import acp_magic as acp", code
+    script = "\n".join([*lines, "print(time.perf_counter() - began)"])
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=root)
+    return float(printed.split()[-1])
 
 
 def theirs(root, *arguments):

@@ -139,7 +139,7 @@ class Comparison(Mapping[str, Reply[Session]]):
         if not self.ballot:
             return columns(cards)
         if self.is_blind:
-            return columns(cards, "Who gave each is hidden until you pick one, as by .pick('A').")
+            return columns(cards, "The names are hidden until you pick an answer: .pick('A')")
         who = ", ".join(f"{letter} is {target}" for letter, target in self.ballot.targets.items())
         return columns(cards, f"You picked {self.ballot.picked}. {who}.")
 

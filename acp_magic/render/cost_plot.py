@@ -11,8 +11,8 @@ from acp_magic.render import wording
 from acp_magic.render.markup import Html, markup
 from acp_magic.render.styles import AMBER, BLUE, GREEN, GREY, RED
 
-_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 640, 250, 44, 390, 28, 206
-_INK, _LINE_HEIGHT = "#777e87", 16
+_HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 250, 44, 390, 28, 206
+_INK, _LINE_HEIGHT, _LETTER_WIDTH = "#777e87", 16, 9
 _COLOURS = (BLUE, AMBER, GREEN, "#9a6fd8", RED, "#1fa6a6", "#d0619f")
 _MOST_POINTS = 12
 
@@ -20,12 +20,15 @@ _MOST_POINTS = 12
 class Plot(NamedTuple):
     address: str
     description: str
+    width: int
 
     @property
     def html(self) -> Html:
+        """It scrolls in a narrow window, where shrinking would make it unreadable."""
         return markup(
-            t'<img class="acp-plot" src="{self.address}" alt="{self.description}" '
-            t'width="{str(_WIDTH)}" style="display:block;max-width:100%;margin:6px 0">'
+            t'<div style="overflow-x:auto;margin:6px 0"><img class="acp-plot" src="{self.address}" '
+            t'alt="{self.description}" width="{str(self.width)}" '
+            t'style="display:block;max-width:none"></div>'
         )
 
 
@@ -67,26 +70,27 @@ def cost_plot(summary: DataFrame) -> Plot | None:
         y = _height(rate)
         parts += [_line(_LEFT, y, _RIGHT, y, GREY), _text(_LEFT - 8, y + 4, f"{rate:.0%}", "end")]
     parts += (_text(across(tick), _BOTTOM + 18, f"${tick:,.6g}") for tick in ticks)
-    said = []
+    said, width = [], 0
     for n, (target, figures) in enumerate(rated.to_dict("index").items()):
         colour, name = _COLOURS[n % len(_COLOURS)], one_line(str(target), 24)
         amount, is_estimate = figures["cost_per_run_usd"], bool(figures["cost_is_estimate"])
         remark = " (not known)" if by_cost and amount is None else " (est.)" * is_estimate
         y = _TOP + 4 + n * _LINE_HEIGHT
         parts.append(_text(_RIGHT + 28, y, name + remark, "start"))
+        width = max(width, _RIGHT + 40 + len(name + remark) * _LETTER_WIDTH)
         if amount is not None or not by_cost:
             x = across(amount) if by_cost else _LEFT + (n + 0.5) / len(rated) * (_RIGHT - _LEFT)
             parts.append(_dot(_RIGHT + 18, y - 4, colour, hollow=is_estimate))
             parts += _point(x, figures, colour, hollow=is_estimate)
             price = f" at {wording.dollars(amount)}" if by_cost else ""
             said.append(f"{name} {figures['pass_rate']:.0%}{price}{remark}")
-    size = f"0 0 {_WIDTH} {_HEIGHT}"
+    size = f"0 0 {width} {_HEIGHT}"
     image = markup(
         t'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{size}" font-size="12" '
         t'font-family="system-ui, sans-serif">{parts}</svg>'
     )
     address = f"data:image/svg+xml;base64,{b64encode(image.encode()).decode()}"
-    return Plot(address, f"Pass rate against cost: {'; '.join(said)}")
+    return Plot(address, f"Pass rate against cost: {'; '.join(said)}", width)
 
 
 def _dot(x: float, y: float, colour: str, *, hollow: bool) -> Html:

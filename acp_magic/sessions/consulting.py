@@ -3,11 +3,12 @@
 import json
 import tempfile
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 from acp_magic.agents.registry import Registry
 from acp_magic.agents.restrictions import can_deny_all
+from acp_magic.context.attachment import Attachment
 from acp_magic.core import places
 from acp_magic.core.errors import AcpError, BadInput, ReplayMiss
 from acp_magic.core.options import DEFAULTS, Options
@@ -72,11 +73,13 @@ class Consultant:
         if not self._store.recorder.current:
             self._store.agents.first_installed([self._agent.id])
 
-    def ask[T](self, prompt: str, read: Callable[[Reply], T]) -> T:
+    def ask[T](
+        self, prompt: str, read: Callable[[Reply], T], images: Sequence[Attachment] = ()
+    ) -> T:
         """`read` raises an `AcpError` for an answer that is of no use, which is asked for again."""
         asked, attempt = prompt, 0
         while True:
-            reply = self._turn(asked)
+            reply = self._turn(asked, images)
             try:
                 return read(_usable(reply))
             except AcpError as error:
@@ -89,10 +92,11 @@ class Consultant:
                 if not reply.error:
                     asked = f"{prompt}\n\nAttempt {attempt} was of no use: {error}"
 
-    def _turn(self, prompt: str) -> Reply:
+    def _turn(self, prompt: str, images: Sequence[Attachment]) -> Reply:
         store, rules = self._store, _EVERY_TOOL if can_deny_all(self._agent) else ()
         with tempfile.TemporaryDirectory(prefix=places.SCRATCH, ignore_cleanup_errors=True) as cwd:
             options = DEFAULTS | {"cwd": cwd, "deny": rules, "timeout": self._timeout}
+            options["attachments"] = tuple(images)
             session = store.create(self.target, options, None)
             try:
                 run = session.begin_aside(prompt, options)

@@ -1,5 +1,6 @@
 """A model's verdict on an answer."""
 
+from acp_magic.context.attachment import Attachment
 from acp_magic.core.checks import Judge
 from acp_magic.core.errors import AcpError
 from acp_magic.core.score import Judged, Score
@@ -28,8 +29,6 @@ _LONGEST_REASON = 2000
 def _prompt(rubric: str, reply: Reply) -> str:
     exchange = reply.exchange(reply.privacy, attachments=True, masked=False)
     turn, anonymous = exchange.turn, Anonymiser([reply.turn])
-    if any(attached.image for attached in exchange.attached):
-        raise AcpError("the task has an image, which a judge is not shown.")
     if turn.changes and turn.changes.diffs and not turn.changes.patch:
         raise AcpError("a binary file in its patch holds a secret.")
     earlier = [one.public_turn(masked=False) for one in reply.conversation[:-1]]
@@ -45,6 +44,15 @@ def _prompt(rubric: str, reply: Reply) -> str:
     return _PROMPT.format(rubric=rubric, data=data)
 
 
+def _images(reply: Reply) -> list[Attachment]:
+    """Their names and captions are in the data, where they cannot pass for instructions."""
+    images = (one for one in reply.attachments if one.image)
+    return [
+        Attachment(f"image {number}", "It came with the task.", one.image, one.mime, one.digest)
+        for number, one in enumerate(images, 1)
+    ]
+
+
 def _read(reply: Reply) -> tuple[float, str]:
     match reply.json():
         case {"score": int() | float() as score, "reason": str(reason)} if (
@@ -56,7 +64,7 @@ def _read(reply: Reply) -> tuple[float, str]:
 
 def verdict_of(consultant: Consultant, judge: Judge, reply: Reply) -> Score:
     try:
-        graded, reason = consultant.ask(_prompt(judge.rubric, reply), _read)
+        graded, reason = consultant.ask(_prompt(judge.rubric, reply), _read, _images(reply))
         score = Score(graded >= judge.pass_at, reason, None, graded)
     except AcpError as error:
         score = Score(None, "", f"The judge gave no verdict: {one_line(str(error), 400)}")

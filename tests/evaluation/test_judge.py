@@ -5,6 +5,7 @@ import re
 import threading
 
 import pytest
+from matplotlib.figure import Figure
 
 import acp_magic as acp
 from acp_magic.sessions import outages
@@ -156,3 +157,16 @@ def test_a_rescoring_judge_is_recorded_for_each_of_several_equal_answers(client,
         [reply, *_] = result.rescore(acp.judge("critic", "Be brief")).replies
     assert (reply.passed, len(heard())) == (None, 4)
     assert "answers.jsonl" in reply.outcome["error"]
+
+
+@pytest.mark.parametrize("sees", [True, False])
+def test_it_is_shown_the_images_of_the_task_or_gives_no_verdict(client, wire, sees):
+    takes = "HELLO['agentCapabilities'] = {'promptCapabilities': {'image': True}}\n"
+    verdict = f"def turn(turn_id, prompt):\n    {VERDICT}; agent.end('end_turn')"
+    for name, before in (("painter", takes), ("critic", takes * sees + verdict)):
+        client.register_agent(acp.Agent(name, SCRIPTED, env={"BEFORE": before}))
+    reply = client.ask(
+        "painter", "say('A line.')", attach={"fig": Figure()}, judge="critic", rubric="Be right"
+    )
+    assert (reply.score, str(wire()).count("iVBORw0KGgo")) == ((0.8, 2) if sees else (None, 1))
+    assert sees or "cannot take images" in reply.outcome["error"]
