@@ -16,11 +16,13 @@ from pathlib import Path
 import pandas as pd
 
 from acp_magic.evaluation.mining.candidates import History
+from acp_magic.scoring.referee import GO_ON
 from benchmarks.floor import AGENT
 from benchmarks.scoring import GIT, MESSAGES, seconds, shell
 
 PEER = Path(__file__).parents[1] / ".cache/peers/homefield"
 CANDIDATES, RUN_TASKS, REPEATS, LONG_HISTORY = 21, 12, 2, 50_000
+COPIER = ["/bin/cp", "-R", "{prompt}", "."]
 PYTEST = f"{sys.executable} -m pytest -q"
 
 
@@ -48,8 +50,9 @@ def ours(root, code):
 
 
 def theirs(root, *arguments):
+    """It exits with 1 if it finds no task. What it left behind shows whether it worked."""
     command = [sys.executable, str(PEER / "homefield.py"), *arguments]
-    return seconds(lambda: subprocess.run(command, cwd=root, check=True, capture_output=True))
+    return seconds(lambda: subprocess.run(command, cwd=root, check=False, capture_output=True))
 
 
 def floor(root, tasks, work):
@@ -116,14 +119,14 @@ def run_solutions(root, table):
     tasks.assign(prompt=[f"{answers / one}/." for one in tasks.solution]).to_csv(table, index=False)
     took = ours(
         root,
-        "acp.register_agent(acp.Agent('copier', ['cp', '-R', '{prompt}', '.'], transport='exec'))\n"
+        f"acp.register_agent(acp.Agent('copier', {COPIER}, transport='exec'))\n"
         f"result = acp.batch({str(table)!r}, 'copier', allow_all=True)\n"
         "assert all(reply.passed for reply in result.replies)",
     )
 
     def tests(solution):
         for names in (files[solution], []):
-            shell(f"PYTHONPATH=src:. {PYTEST} {shlex.join(names)}", cwd=answers / solution)
+            shell(f"PYTHONPATH=src:. {PYTEST} {GO_ON} {shlex.join(names)}", cwd=answers / solution)
 
     with ThreadPoolExecutor(os.process_cpu_count()) as pool:
         least = seconds(lambda: list(pool.map(tests, files)))
