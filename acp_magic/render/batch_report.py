@@ -41,8 +41,7 @@ class _Grid:
         self.is_whole = True
 
     def _line(self, first: Html, cells: Iterable[Html]) -> Html:
-        """The line is a container, so that a cell can open to its whole width."""
-        frame = f"display:flex;container-type:inline-size;border-bottom:1px solid {styles.LINE}"
+        frame = f"display:flex;border-bottom:1px solid {styles.LINE}"
         widths = _TASK_SHARE, *[self._share] * len(self._targets)
         boxes = (
             markup(t'<div style="{f"width:{width:.3f}%"};padding:3px 0">{content}</div>')
@@ -70,7 +69,8 @@ class _Grid:
             return Html("")
         self.is_whole &= len(runs) <= _MOST_MARKS
         runs, offset = runs[:_MOST_MARKS], _TASK_SHARE + column * self._share
-        wide = f"width:100cqw;margin-left:-{offset:.3f}cqw"
+        # It opens to the line's whole width. An untrusted notebook keeps no unit newer than %.
+        wide = f"width:{100 / self._share:.3%};margin-left:-{offset / self._share:.3%}"
         asked = f"{styles.FAINT};white-space:pre-wrap;max-height:9em;overflow:auto;margin:6px 0"
         return markup(
             t'<details class="acp-cell" name="acp-grid">'

@@ -2,6 +2,8 @@
 
 import json
 
+import nbformat
+import pytest
 from playwright.sync_api import expect
 
 RACE = "%%acp demo:brief,demo:thorough --blind --out race\nWhat did I ask before?"
@@ -20,8 +22,15 @@ def test_a_button_votes_and_the_saved_output_is_blind_until_then(run_all):
     assert "demo:brief" in json.dumps(page.save().cells[1].outputs)
 
 
-def test_a_cell_of_the_grid_opens_to_its_whole_width(run_all):
+@pytest.mark.parametrize("is_trusted", [True, False])
+def test_a_cell_of_the_grid_opens_to_its_whole_width(run_all, open_file, folder, is_trusted):
     page = run_all(BATCH)
+    expect(page.output(1)).to_contain_text("Click one to open it")
+    if not is_trusted:
+        saved = page.save()
+        saved.metadata.kernelspec.name = "not-installed"
+        nbformat.write(saved, folder / "copy.ipynb")
+        page = open_file(folder / "copy.ipynb", with_kernel=False)
     cell = page.output(1).locator(".acp-cell").nth(3)
     cell.locator("> summary").click()
     expect(cell.get_by_text("I wrote 1 line")).to_be_visible()
