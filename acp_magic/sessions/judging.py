@@ -1,5 +1,7 @@
 """A model's verdict on an answer."""
 
+from dataclasses import replace
+
 from acp_magic.context.attachment import Attachment
 from acp_magic.core.checks import Judge
 from acp_magic.core.errors import AcpError
@@ -48,7 +50,7 @@ def _images(reply: Reply) -> list[Attachment]:
     """Their names and captions are in the data, where they cannot pass for instructions."""
     images = (one for one in reply.attachments if one.image)
     return [
-        Attachment(f"image {number}", "It came with the task.", one.image, one.mime, one.digest)
+        replace(one, name=f"image {number}", text="It came with the task.", path=None)
         for number, one in enumerate(images, 1)
     ]
 
