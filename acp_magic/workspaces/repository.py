@@ -104,7 +104,7 @@ def places_of(tree: Path) -> Iterator[str]:
 
 def begin_anew(folder: Path, tree: Path, files: Iterable[str], like: Path) -> None:
     """Make a git folder with `tree` as its one commit. Of `like` it keeps who commits."""
-    folder.mkdir(parents=True)
+    folder.mkdir()
     begin_repository(folder)
     if (exclude := like / ".git/info/exclude").is_file():
         shutil.copyfile(exclude, folder / "info/exclude")

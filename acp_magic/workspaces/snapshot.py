@@ -54,8 +54,8 @@ class Snapshot:
     def withholds(self, path: str) -> bool:
         return any(overlap(path, one) for one in self.withheld)
 
-    def begin_history(self, git_folder: Path, tree: Path) -> None:
-        files = sorted(self.not_ignored(tree, self.stamps(tree)))
+    def begin_history(self, git_folder: Path, tree: Path, paths: Iterable[str]) -> None:
+        files = sorted(self.not_ignored(tree, paths))
         repository.begin_anew(git_folder, tree, files, like=self.tree)
 
     def stamps(self, tree: Path) -> dict[str, Stamp]:

@@ -61,7 +61,7 @@ class Source:
         ready, draft = snapshot.folder / ".git", snapshot.folder / os.urandom(6).hex()
         with self._history_lock:
             if not ready.exists():
-                snapshot.begin_history(draft, snapshot.tree)
+                snapshot.begin_history(draft, snapshot.tree, snapshot.stamps(snapshot.tree))
                 draft.rename(ready)
         return ready
 

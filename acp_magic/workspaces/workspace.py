@@ -31,7 +31,7 @@ class Workspace(Copy):
         snapshot: Snapshot,
         home: Path,
         free: Callable[[Path], None],
-        history: Callable[[], Path | None] = lambda: None,
+        history: Callable[[], Path | None],
     ) -> None:
         """`history` may give a git folder that has nothing to conceal."""
         super().__init__(snapshot, home, free)
@@ -82,7 +82,7 @@ class Workspace(Copy):
                 if (self.root / path).exists():
                     shutil.rmtree(self.root / path)
             if ".git" in self._revealing:
-                snapshot.begin_history(self.root / ".git", self.root)
+                snapshot.begin_history(self.root / ".git", self.root, self._start)
 
     def watch_data(self) -> None:
         """Set back the access times of the data files, so that `opened` can tell by them."""

@@ -146,7 +146,7 @@ def test_from_a_cell(kernel):
 
 
 def test_a_rescoring_judge_is_recorded_for_each_of_several_equal_answers(client, critic):
-    heard = critic("""say(json.dumps({"score": os.getpid() % 997 / 997, "reason": "Why not."}))""")
+    heard = critic("""say(json.dumps({"score": os.getpid() / 2**22, "reason": "Why not."}))""")
     result, scores = client.batch(["help"], "demo", repeats=4), []
     for mode in ("auto", "auto", "replay"):
         with client.recording("answers.jsonl", mode):

@@ -152,13 +152,9 @@ class History:
 
 @lru_cache(maxsize=100_000)
 def _kinds(path: str, within: str) -> set[bool]:
-    return (
-        {True}
-        if is_test_file(path)
-        else set()
-        if _NO_SOURCE(path.removeprefix(within))
-        else {False}
-    )
+    if is_test_file(path):
+        return {True}
+    return set() if _NO_SOURCE(path.removeprefix(within)) else {False}
 
 
 def is_source(path: str) -> bool:
